@@ -1,0 +1,258 @@
+# The automatic rule's counting: densities, the basins around their peaks, and the borders between.
+#
+# Heights are log densities in fixed point, so every sum is exact and its order does not matter.
+# `Basin` and `Border` are laid out as the dtypes of the same names in clusters/peaks.py.
+
+from libc.math cimport INFINITY, log
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+
+cdef enum:
+    UNIT = 1 << 16  # of height: a factor of e in density
+    MUTUAL = 16  # the weight of a mutual link, where a one-way link has 1
+    ONE_WAY_DROP = UNIT // 3
+
+HEIGHT_UNIT = UNIT
+
+cdef struct Basin:
+    int64_t rows
+    int64_t total_height  # over rows
+    int64_t volume  # the weight of its points' links
+    uint64_t rank  # the least of its points' ranks
+    double best_score
+    int64_t best  # its strongest border, plus one
+    int32_t size  # in points
+    int32_t peak
+
+cdef struct Border:
+    int64_t weight
+    int64_t total_level  # weighted
+    int32_t first
+    int32_t second
+    int32_t top_level
+    int32_t following  # on its chain in the hash table, plus one
+
+
+def describe_lists(const int64_t[::1] starts not None, const int32_t[::1] counts not None,
+                   const double[::1] distances not None, const int64_t[::1] weights not None,
+                   const int64_t[::1] listed_weights, Py_ssize_t k, double max_distance,
+                   double[:, ::1] out not None, Py_ssize_t start, Py_ssize_t stop):
+    """Write each point's spread, the mean rows over it and its list, and its list's evenness.
+
+    The spread is the mean distance on the list, where neighbours that δ cut off count at δ.
+    The evenness is the spread over the last distance. `listed_weights` lies beside `distances`.
+    """
+    cdef Py_ssize_t point, entry, count, missing
+    cdef double total, last
+    cdef int64_t rows
+    cdef bint weighted = listed_weights is not None
+    with nogil:
+        for point in range(start, stop):
+            count, total, last = counts[point], 0, 0
+            rows = weights[point] + (0 if weighted else count)
+            for entry in range(starts[point], starts[point] + count):
+                last = distances[entry]
+                total += last
+                rows += listed_weights[entry] if weighted else 0
+            missing = k - count if count < k and max_distance < INFINITY else 0
+            if missing:
+                total, last = total + missing * max_distance, max_distance
+            total /= max(count + missing, 1)
+            out[0, point], out[1, point] = total, rows / (count + 1.0)
+            out[2, point] = total / last if last > 0 else 1
+
+
+def add_volumes(const int32_t[:, ::1] pairs not None, int64_t[::1] volumes not None):
+    cdef Py_ssize_t pair
+    cdef int64_t weight
+    with nogil:
+        for pair in range(pairs.shape[0]):
+            weight = MUTUAL if pairs[pair, 2] >= 0 else 1
+            volumes[pairs[pair, 0]] += weight
+            volumes[pairs[pair, 1]] += weight
+
+
+cdef inline void absorb(Basin* basin, const Basin* other) noexcept nogil:
+    if not basin.size:
+        basin.peak, basin.rank = other.peak, other.rank
+    basin.peak, basin.rank = max(basin.peak, other.peak), min(basin.rank, other.rank)
+    basin.size += other.size
+    basin.rows += other.rows
+    basin.total_height += other.total_height
+    basin.volume += other.volume
+
+
+def gather_points(const int32_t[::1] labels not None, const int32_t[::1] heights not None,
+                  const int64_t[::1] weights not None, const int64_t[::1] volumes not None,
+                  const uint64_t[::1] ranks not None, Basin[::1] basins not None):
+    """Add each point to its basin. Basins start out as zeros."""
+    cdef Py_ssize_t point
+    cdef Basin single
+    with nogil:
+        for point in range(labels.shape[0]):
+            single = Basin(weights[point], weights[point] * heights[point], volumes[point],
+                           ranks[point], 0, 0, 1, heights[point])
+            absorb(&basins[labels[point]], &single)
+
+
+def gather_basins(const int32_t[::1] labels not None, const Basin[::1] parts not None,
+                  Basin[::1] basins not None):
+    cdef Py_ssize_t part
+    with nogil:
+        for part in range(labels.shape[0]):
+            absorb(&basins[labels[part]], &parts[part])
+
+
+cdef inline Py_ssize_t add_border(int32_t* heads, Py_ssize_t mask, Border* borders,
+                                  Py_ssize_t count, Border new) noexcept nogil:
+    """Add to the border between the same two basins, or start one. Returns the new count."""
+    new.first, new.second = min(new.first, new.second), max(new.first, new.second)
+    # Near basins get near slots, which keeps a mapped table's pages few.
+    cdef Py_ssize_t slot = (2 * <Py_ssize_t>new.first + (<uint32_t>new.second * 0x9E3779B1U >> 22))
+    cdef Py_ssize_t number = heads[slot & mask]
+    cdef Border* border
+    while number:
+        border = &borders[number - 1]
+        if border.first == new.first and border.second == new.second:
+            border.weight += new.weight
+            border.total_level += new.total_level
+            border.top_level = max(border.top_level, new.top_level)
+            return count
+        number = border.following
+    new.following, heads[slot & mask] = heads[slot & mask], count + 1
+    borders[count] = new
+    return count + 1
+
+
+def find_borders(const int32_t[:, ::1] pairs not None, const int32_t[::1] labels not None,
+                 const int32_t[::1] heights not None, const int32_t[::1] counts not None,
+                 const int32_t[::1] penalties not None, int32_t[::1] heads not None,
+                 Border[::1] borders not None):
+    """Sum up the links between basins, and return the number of borders.
+
+    A link's level is its lower end's height, less a penalty for a low overlap: the difference
+    of `penalties` at the overlap's two terms.
+    """
+    cdef Py_ssize_t crossing[256]
+    cdef Py_ssize_t start = 0, pair, n_crossing, i, count = 0
+    cdef int32_t a, b, shared, level
+    cdef int64_t weight
+    with nogil:
+        while start < pairs.shape[0]:
+            n_crossing = 0
+            for pair in range(start, min(start + 256, pairs.shape[0])):
+                crossing[n_crossing] = pair
+                n_crossing += labels[pairs[pair, 0]] != labels[pairs[pair, 1]]
+            for i in range(n_crossing):
+                a, b, shared = pairs[crossing[i], 0], pairs[crossing[i], 1], pairs[crossing[i], 2]
+                level, weight = min(heights[a], heights[b]), MUTUAL if shared >= 0 else 1
+                if shared >= 0:
+                    level -= max(penalties[counts[a] + counts[b] - shared] - penalties[shared + 2], 0)
+                else:
+                    level -= ONE_WAY_DROP
+                count = add_border(&heads[0], heads.shape[0] - 1, &borders[0], count,
+                                   Border(weight, weight * level, labels[a], labels[b], level, 0))
+            start += 256
+    return count
+
+
+def gather_borders(const Border[::1] old not None, const int32_t[::1] labels not None,
+                   int32_t[::1] heads not None, Border[::1] borders not None, Py_ssize_t count):
+    """Carry borders over to merged basins, and return the number that there are so far."""
+    cdef Py_ssize_t i
+    cdef Border border
+    with nogil:
+        for i in range(old.shape[0]):
+            border = old[i]
+            border.first, border.second = labels[border.first], labels[border.second]
+            if border.first != border.second:
+                count = add_border(&heads[0], heads.shape[0] - 1, &borders[0], count, border)
+    return count
+
+
+def rank_borders(const Border[::1] borders not None, Basin[::1] basins not None,
+                 Py_ssize_t start, Py_ssize_t stop):
+    """Let each basin keep its strongest border: the highest and widest, then by rank."""
+    cdef Py_ssize_t i, side
+    cdef int32_t own, other
+    cdef double score
+    cdef Basin* basin
+    with nogil:
+        for i in range(start, stop):
+            score = borders[i].top_level / <double>UNIT + log(borders[i].weight)
+            for side in range(2):
+                own = borders[i].second if side else borders[i].first
+                other, basin = across(&borders[i], own), &basins[own]
+                if not basin.best or score > basin.best_score or (
+                    score == basin.best_score
+                    and basins[other].rank < basins[across(&borders[basin.best - 1], own)].rank
+                ):
+                    basin.best, basin.best_score = i + 1, score
+
+
+cdef inline int32_t across(const Border* border, int32_t own) noexcept nogil:
+    return border.second if border.first == own else border.first
+
+
+def find_merges(const Basin[::1] basins not None, const Border[::1] borders not None, settings,
+                Py_ssize_t start, Py_ssize_t stop, int32_t[:, ::1] pairs not None):
+    """Pair each basin that does not stand out with the one across its strongest border."""
+    cdef double min_rows = settings.min_rows, min_seal = settings.min_seal
+    cdef double seal_credit = settings.seal_credit, min_depth = settings.min_depth
+    cdef double size_cost = settings.size_cost, k = settings.k, seal, depth
+    cdef const Basin* basin
+    cdef const Border* border
+    cdef Py_ssize_t i, count = 0
+    with nogil:
+        for i in range(start, stop):
+            basin = &basins[i]
+            if not basin.best:
+                continue
+            border = &borders[basin.best - 1]
+            if basin.rows >= min_rows:
+                seal = log(basin.volume / <double>border.weight)
+                depth = (
+                    basin.peak - border.top_level + basin.total_height / <double>basin.rows
+                    - border.total_level / <double>border.weight
+                ) / UNIT
+                if border.weight < MUTUAL or (
+                    seal >= min_seal
+                    and depth + seal_credit * seal >= min_depth + size_cost * log(basin.size / k)
+                ):
+                    continue
+            pairs[count, 0], pairs[count, 1] = i, across(border, i)
+            count += 1
+    return count
+
+
+def mean_row_distances(const int64_t[::1] starts not None, const int32_t[::1] counts not None,
+                       const double[::1] distances not None, const int64_t[::1] weights not None,
+                       const int64_t[::1] listed_weights, Py_ssize_t k, double max_distance,
+                       double[::1] out not None):
+    """Each point's mean distance to its own rows and those on its list.
+
+    Neighbours that δ cut off count at twice δ, so that a fuller list is always the better.
+    """
+    cdef Py_ssize_t point, entry
+    cdef double total, rows, weight
+    cdef bint weighted = listed_weights is not None
+    with nogil:
+        for point in range(out.shape[0]):
+            total, rows = 0, weights[point]
+            for entry in range(starts[point], starts[point] + counts[point]):
+                weight = listed_weights[entry] if weighted else 1
+                total, rows = total + weight * distances[entry], rows + weight
+            if counts[point] < k and max_distance < INFINITY:
+                total += (k - counts[point]) * 2 * max_distance
+                rows += k - counts[point]
+            out[point] = total / rows
+
+
+def keep_lowest(const int32_t[::1] labels not None, const double[::1] scores not None,
+                int64_t first_row, double[::1] best not None, int64_t[::1] chosen not None):
+    cdef Py_ssize_t row
+    cdef int32_t label
+    with nogil:
+        for row in range(labels.shape[0]):
+            label = labels[row]
+            if 0 <= label < best.shape[0] and scores[row] < best[label]:
+                best[label], chosen[label] = scores[row], first_row + row

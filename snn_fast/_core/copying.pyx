@@ -1,0 +1,71 @@
+# Moving lists and runs of values from one layout to another.
+
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.string cimport memcpy
+
+
+def pack(const int64_t[::1] starts not None, const int32_t[::1] points not None,
+         const double[::1] distances not None, const int32_t[::1] names,
+         const int64_t[::1] indptr not None, int32_t[::1] out_points not None,
+         double[::1] out_distances not None, Py_ssize_t start, Py_ssize_t stop):
+    """Copy lists start..stop end to end, calling each point q `names[q]` if those are given."""
+    cdef Py_ssize_t point, entry, source
+    cdef bint renamed = names is not None
+    with nogil:
+        for point in range(start, stop):
+            source = starts[point] - indptr[point]
+            for entry in range(indptr[point], indptr[point + 1]):
+                out_points[entry] = names[points[source + entry]] if renamed else points[source + entry]
+                out_distances[entry] = distances[source + entry]
+
+
+def pad(const int64_t[::1] starts not None, const int32_t[::1] counts not None,
+        const int32_t[::1] points not None, const double[::1] distances not None,
+        const int64_t[::1] names not None, int64_t[:, ::1] out_points not None,
+        double[:, ::1] out_distances not None, Py_ssize_t start, Py_ssize_t stop):
+    """Copy lists start..stop into rows of one width, which end in -1 and infinity."""
+    cdef Py_ssize_t point, place
+    with nogil:
+        for point in range(start, stop):
+            for place in range(counts[point]):
+                out_points[point, place] = names[points[starts[point] + place]]
+                out_distances[point, place] = distances[starts[point] + place]
+            for place in range(counts[point], out_points.shape[1]):
+                out_points[point, place], out_distances[point, place] = -1, INFINITY
+
+
+def gather_runs(const uint8_t[::1] source not None, const int64_t[::1] starts not None,
+                const int64_t[::1] offsets not None, Py_ssize_t itemsize,
+                uint8_t[::1] out not None):
+    """Copy a run of values from each start, so that run i lands at offsets[i]."""
+    cdef Py_ssize_t run, size
+    with nogil:
+        for run in range(starts.shape[0]):
+            size = (offsets[run + 1] - offsets[run]) * itemsize
+            if size:
+                memcpy(&out[offsets[run] * itemsize], &source[starts[run] * itemsize], size)
+
+
+def invert(const int32_t[::1] order not None, int32_t[::1] positions not None):
+    cdef Py_ssize_t position
+    with nogil:
+        for position in range(order.shape[0]):
+            positions[order[position]] = position
+
+
+def find_bad_list(const int64_t[::1] indptr not None, const int32_t[::1] points not None,
+                  const double[::1] distances not None, int32_t[::1] seen_by not None):
+    """The first list that is not of distinct other points by rising distance, or -1."""
+    cdef Py_ssize_t owner, entry, point, n = seen_by.shape[0]
+    cdef double last
+    for owner in range(n):
+        last, seen_by[owner] = 0, owner
+        for entry in range(indptr[owner], indptr[owner + 1]):
+            point = points[entry]
+            if not 0 <= point < n or seen_by[point] == owner:
+                return owner
+            if not last <= distances[entry] < INFINITY:
+                return owner
+            last, seen_by[point] = distances[entry], owner
+    return -1

@@ -1,0 +1,144 @@
+# From neighbour lists to links.
+#
+# A link is a row of `pairs`: its owner, the other point, and the number s of neighbours that they
+# share. A one-way link, between points that are not mutual, has ~s there, which is negative.
+#
+# One list is marked in a byte for each point, so counting what another list shares with it takes
+# two loads an entry. Vector gathers are slower than that, and setup.py turns them off here.
+
+cimport cython
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t
+
+import numpy as np
+
+cdef double WITHIN = 1 + 1e-9
+
+cdef enum:
+    MEMBER = 2
+    OWNER = 1
+
+
+@cython.final
+cdef class Side:
+    """The lists of the points named first..stop, or of only those in the ascending `names`."""
+
+    cdef const int64_t[::1] starts
+    cdef const int32_t[::1] counts
+    cdef const int32_t[::1] points
+    cdef const double[::1] distances
+    cdef const uint8_t[::1] capped
+    cdef const int32_t[::1] names
+    cdef bint is_subset, any_capped
+    cdef int32_t first, stop, longest
+
+    def __init__(self, lists, int32_t first, int32_t stop, names, bint heed_cap):
+        self.starts, self.counts, self.capped = lists.starts, lists.counts, lists.capped.view("B")
+        self.points, self.distances, self.names = lists.points, lists.distances, names
+        self.first, self.stop, self.longest = first, stop, lists.counts.max(initial=0)
+        self.is_subset, self.any_capped = names is not None, heed_cap and lists.capped.any()
+
+    cdef inline Py_ssize_t find(self, int32_t name) noexcept nogil:
+        """The number of this point's list, or -1."""
+        if not self.is_subset:
+            return name - self.first
+        cdef Py_ssize_t low = 0, size = self.names.shape[0], half
+        while size > 1:
+            half = size // 2
+            low += half if self.names[low + half] <= name else 0
+            size -= half
+        return low if size and self.names[low] == name else -1
+
+    cdef inline int32_t add_marks(self, Py_ssize_t row, const uint8_t* marks) noexcept nogil:
+        cdef Py_ssize_t count = self.counts[row]
+        cdef const int32_t* entry = &self.points[self.starts[row]] if count else NULL
+        cdef int32_t total = 0
+        while count >= 4:
+            total += (marks[entry[0]] + marks[entry[1]]) + (marks[entry[2]] + marks[entry[3]])
+            entry, count = entry + 4, count - 4
+        while count:
+            count -= 1
+            total += marks[entry[count]]
+        return total
+
+
+cdef Py_ssize_t pick(Side own, Side other, Py_ssize_t row, int32_t name, bint look_down,
+                     bint can_skip, int32_t* out) noexcept nogil:
+    """The places on a list of the points to which it may own a link."""
+    cdef const int32_t* points = &own.points[own.starts[row]]
+    cdef Py_ssize_t i, count = 0, their_row
+    cdef int32_t first = other.first, above = first if look_down else max(name + 1, first)
+    cdef uint32_t span = max(other.stop - above, 0)
+    cdef const double* distances
+    for i in range(own.counts[row]):
+        out[count] = i
+        count += <uint32_t>(points[i] - above) < span
+    if not (look_down and can_skip):
+        return count
+    # Whoever is nearer than the last on a list is on it, and then the lower point owns the link.
+    distances, span, count = &own.distances[own.starts[row]], count, 0
+    for i in range(span):
+        their_row = points[out[i]] - first
+        out[count] = out[i]
+        count += (points[out[i]] > name) | (distances[out[i]] >= other.distances[
+            max(other.starts[their_row] + other.counts[their_row] - 1, 0)
+        ])
+    return count
+
+
+def find_links(Side own not None, Side other not None, rule, bint one_way, bint symmetric,
+               Py_ssize_t start, Py_ssize_t stop, uint8_t[::1] marks not None,
+               int32_t[:, ::1] pairs not None, double[::1] lengths):
+    """Write the links to `other`'s points that `own`'s lists start..stop own.
+
+    The lower point owns a link, unless it does not list the higher. Points are numbered from
+    their side's first. Links that stay within start..stop fill `pairs` from the front and the
+    rest fill it from the back, and the two counts are returned. `pairs` needs a row for each
+    entry of the lists, and one more. `marks` has a zero for every point, and is left that way.
+    """
+    cdef int32_t[:, ::1] room = np.empty((2, own.longest + 1), np.int32)
+    cdef int32_t* places = &room[0, 0]
+    cdef int32_t* totals = &room[1, 0]
+    cdef uint8_t* mark = &marks[0]
+    cdef const int32_t* mine
+    cdef Py_ssize_t row, entry, their_row, i, n_mine, n_picked, place, first = other.first
+    cdef Py_ssize_t front = 0, back = pairs.shape[0] - 1, k = min(rule.k, INT32_MAX)
+    cdef int32_t name, member, listed, mutual, wanted, inside
+    cdef uint32_t n_inside = stop - start if own is other else 0
+    cdef double max_distance = rule.max_distance
+    cdef bint with_lengths = lengths is not None, any_capped = other.any_capped
+    cdef bint can_skip = symmetric and other.distances.shape[0] and not other.is_subset
+    with nogil:
+        for row in range(start, stop):
+            name, n_mine = own.names[row] if own.is_subset else own.first + row, own.counts[row]
+            n_picked = n_mine and pick(own, other, row, name, one_way | any_capped, can_skip, places)
+            if not n_picked:
+                continue
+            entry = own.starts[row]
+            mine, mark[name] = &own.points[entry], OWNER
+            for i in range(n_mine):
+                mark[mine[i]] = MEMBER
+            for i in range(n_picked):
+                their_row = other.find(mine[places[i]])
+                totals[i] = other.add_marks(their_row, mark) if their_row >= 0 else 0
+            mark[name] = 0
+            for i in range(n_mine):
+                mark[mine[i]] = 0
+            for i in range(n_picked):
+                member = mine[places[i]]
+                mutual = listed = totals[i] & OWNER
+                if any_capped:
+                    their_row = other.find(member)
+                    if their_row >= 0 and other.capped[their_row]:
+                        mutual |= own.distances[entry + places[i]] <= WITHIN * min(
+                            other.distances[other.starts[their_row] + k - 1], max_distance
+                        )
+                wanted = (mutual | one_way) & ((member > name) | (listed ^ 1))
+                inside = <uint32_t>(member - first - start) < n_inside
+                place = back + ((front - back) & -<Py_ssize_t>inside)
+                pairs[place, 0], pairs[place, 1] = name - own.first, member - first
+                pairs[place, 2] = (totals[i] >> 1) ^ (mutual - 1)
+                if with_lengths:
+                    lengths[place] = own.distances[entry + places[i]]
+                front += wanted & inside
+                back -= wanted & ~inside
+    return front, pairs.shape[0] - 1 - back

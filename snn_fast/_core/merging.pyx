@@ -1,0 +1,155 @@
+# From links to components, and from components to labels.
+#
+# A link is a row of `pairs`: two points and the number of neighbours that they share, which is
+# negative where they are not mutual. `rings` is the paper's array C, in three rows: each point's
+# label, the next point on its cluster's circular list, and, by label, the cluster's size.
+
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+cdef enum:
+    NOISE = -1
+    # As a partial label: a row that is a cluster by itself. As a number: none given yet.
+    FRESH = -2
+
+
+cdef inline double overlap(double shared, double size, double other_size) noexcept nogil:
+    return min((shared + 2) / (size + other_size - shared), 1.0)
+
+
+def overlaps(const int32_t[:, ::1] pairs not None, const int32_t[::1] counts not None,
+             double[::1] out not None):
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(pairs.shape[0]):
+            out[i] = overlap(pairs[i, 2], counts[pairs[i, 0]], counts[pairs[i, 1]])
+
+
+def keep_linked(int32_t[:, ::1] pairs not None, double[::1] lengths,
+                const int32_t[::1] counts not None, int32_t min_shared, double min_overlap):
+    """Move the mutual pairs that share enough to the front, and return their number."""
+    cdef Py_ssize_t pair, n_kept = 0
+    cdef int32_t a, b, shared
+    cdef bint linked, with_lengths = lengths is not None
+    with nogil:
+        for pair in range(pairs.shape[0]):
+            a, b, shared = pairs[pair, 0], pairs[pair, 1], pairs[pair, 2]
+            linked = shared >= min_shared
+            if min_overlap > 0:
+                linked &= overlap(shared, counts[a], counts[b]) >= min_overlap
+            pairs[n_kept, 0], pairs[n_kept, 1], pairs[n_kept, 2] = a, b, shared
+            if with_lengths:
+                lengths[n_kept] = lengths[pair]
+            n_kept += linked
+    return n_kept
+
+
+def start_rings(int32_t[:, ::1] rings not None, Py_ssize_t start, Py_ssize_t stop):
+    cdef Py_ssize_t point
+    with nogil:
+        for point in range(start, stop):
+            rings[0, point], rings[1, point], rings[2, point] = point, point, 1
+
+
+def merge(int32_t[:, ::1] rings not None, const int32_t[:, ::1] pairs not None):
+    """Merge the clusters of each pair. Calls that touch different clusters may run at once."""
+    cdef Py_ssize_t pair
+    cdef int32_t a, b, kept, lost, point
+    with nogil:
+        for pair in range(pairs.shape[0]):
+            a, b = pairs[pair, 0], pairs[pair, 1]
+            kept, lost = rings[0, a], rings[0, b]
+            if kept == lost:
+                continue
+            # Relabelling the shorter list moves each point at most log n times.
+            if rings[2, kept] < rings[2, lost]:
+                kept, lost = lost, kept
+            rings[2, kept] += rings[2, lost]
+            point = lost
+            while rings[0, point] == lost:
+                rings[0, point] = kept
+                point = rings[1, point]
+            rings[1, a], rings[1, b] = rings[1, b], rings[1, a]
+
+
+def tally(const int32_t[::1] labels not None, const int64_t[::1] weights,
+          int64_t[::1] totals not None):
+    """Add each weight, or 1, to its label's total. Negative labels have none."""
+    cdef Py_ssize_t i
+    cdef bint weighted = weights is not None
+    with nogil:
+        for i in range(labels.shape[0]):
+            if labels[i] >= 0:
+                totals[labels[i]] += weights[i] if weighted else 1
+
+
+def relabel(const int32_t[::1] partial not None, const int32_t[::1] roots,
+            int32_t[::1] numbers not None, int64_t n_given, bint keep_singles,
+            int32_t[::1] out not None):
+    """Number clusters in the order in which they appear, and return how many now have a number.
+
+    `roots`, if given, maps partial labels to clusters. `numbers` has each cluster's number so far.
+    """
+    cdef Py_ssize_t i
+    cdef int32_t label
+    cdef bint mapped = roots is not None
+    with nogil:
+        for i in range(partial.shape[0]):
+            label = partial[i]
+            if label >= 0:
+                label = roots[label] if mapped else label
+                if numbers[label] == FRESH:
+                    numbers[label] = n_given
+                    n_given += 1
+                out[i] = numbers[label]
+            elif label == FRESH and keep_singles:
+                out[i] = n_given
+                n_given += 1
+            else:
+                out[i] = NOISE
+    return n_given
+
+
+def add_linked_rows(const int32_t[:, ::1] pairs not None, const int64_t[::1] weights not None,
+                    int64_t[::1] totals not None):
+    """Add to each point the rows of the points that it is linked to."""
+    cdef Py_ssize_t pair
+    with nogil:
+        for pair in range(pairs.shape[0]):
+            totals[pairs[pair, 0]] += weights[pairs[pair, 1]]
+            totals[pairs[pair, 1]] += weights[pairs[pair, 0]]
+
+
+def choose_parents(const int32_t[:, ::1] pairs not None, const double[::1] lengths not None,
+                   const int32_t[::1] heights not None, const uint64_t[::1] ranks not None,
+                   const int32_t[::1] counts, int32_t[::1] parents not None,
+                   double[:, ::1] best not None):
+    """Give each point the higher mutual neighbour that shares most, then is nearest.
+
+    Ranks settle what ties remain. With `counts`, sharing is measured by the overlap, and of two
+    equally high points the lower rank is the higher. A row of `best` holds the parent's share
+    and length, and starts out negative.
+    """
+    cdef Py_ssize_t pair
+    cdef int32_t low, high, swap
+    cdef double share
+    cdef bint relative = counts is not None
+    with nogil:
+        for pair in range(pairs.shape[0]):
+            low, high, share = pairs[pair, 0], pairs[pair, 1], pairs[pair, 2]
+            swap = heights[low] > heights[high]
+            if heights[low] == heights[high]:
+                if not relative:
+                    continue
+                swap = ranks[low] < ranks[high]
+            swap = (low ^ high) & -swap
+            low, high = low ^ swap, high ^ swap
+            if relative:
+                share = overlap(share, counts[low], counts[high])
+            if (pairs[pair, 2] < 0) | (share < best[low, 0]):
+                continue
+            if share == best[low, 0] and (
+                lengths[pair] > best[low, 1]
+                or lengths[pair] == best[low, 1] and ranks[high] > ranks[parents[low]]
+            ):
+                continue
+            parents[low], best[low, 0], best[low, 1] = high, share, lengths[pair]

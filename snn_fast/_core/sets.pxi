@@ -1,0 +1,199 @@
+# The Jaccard distance, on sorted sets of 64-bit elements and on packed bits.
+#
+# Each item has a sketch: the table rows of its elements. The tile is that table, with one
+# byte to a lane that says whether the lane's query has an element there. Adding up a point's
+# rows counts what it shares with every lane at once. Where elements had to be folded to fit
+# the table, the count is an upper bound.
+
+cdef enum:
+    BYTE_RUN = 255  # rows that a byte can add up
+
+
+cdef class Sets(Measure):
+    """Queries and points are each (elements, rows, offsets): ragged, with one set of offsets."""
+
+    cdef object arrays
+    cdef const uint64_t* query_elements
+    cdef const uint64_t* elements
+    cdef const uint16_t* query_rows
+    cdef const uint16_t* rows
+    cdef const int64_t* query_offsets
+    cdef const int64_t* offsets
+    cdef uint8_t* table
+    cdef int32_t loaded[WIDTH]
+    cdef Py_ssize_t n_loaded
+    cdef int32_t sizes[WIDTH]
+    cdef int32_t smallest, largest
+
+    def __init__(self, queries, points, *, Py_ssize_t n_rows, bint tight):
+        table = aligned(n_rows * WIDTH, np.uint8)
+        self.arrays = (queries, points, table)
+        self.table = <uint8_t*>address(table)
+        self.query_elements = <const uint64_t*>address(queries[0])
+        self.query_rows = <const uint16_t*>address(queries[1])
+        self.query_offsets = <const int64_t*>address(queries[2])
+        self.elements = <const uint64_t*>address(points[0], np.uint64)
+        self.rows = <const uint16_t*>address(points[1])
+        self.offsets = <const int64_t*>address(points[2])
+        self.single, self.tight, self.error = True, tight, 2.0 ** -21
+
+    cdef int load(self) except -1 nogil:
+        cdef Py_ssize_t lane
+        cdef int32_t query
+        self.mark(0)
+        self.n_loaded = self.n_lanes if self.rows else 0
+        self.smallest, self.largest = INT32_MAX, 0
+        for lane in range(WIDTH):
+            query = self.loaded[lane] = self.query[lane]
+            self.sizes[lane] = self.query_offsets[query + 1] - self.query_offsets[query]
+            self.smallest = min(self.smallest, self.sizes[lane])
+            self.largest = max(self.largest, self.sizes[lane])
+        self.mark(1)
+        return self.spend(WIDTH * <Py_ssize_t>self.largest)
+
+    cdef void mark(self, uint8_t present) noexcept nogil:
+        cdef uint8_t* table = self.table
+        cdef const uint16_t* rows = self.query_rows
+        cdef Py_ssize_t lane, entry, query
+        for lane in range(self.n_loaded):
+            query = self.loaded[lane]
+            for entry in range(self.query_offsets[query], self.query_offsets[query + 1]):
+                table[rows[entry] * WIDTH + lane] = present
+
+    cdef void count_shared(self, Py_ssize_t point, int32_t* out) noexcept nogil:
+        cdef uint8_t counts[WIDTH]
+        cdef int32_t totals[WIDTH]
+        cdef const uint8_t* table = self.table
+        cdef const uint16_t* rows = self.rows
+        cdef const uint8_t* four[4]
+        cdef Py_ssize_t entry = self.offsets[point], end = self.offsets[point + 1]
+        cdef Py_ssize_t stop, lane, row
+        for lane in range(WIDTH):
+            totals[lane] = 0
+        while entry < end:
+            stop = min(entry + BYTE_RUN, end)
+            for lane in range(WIDTH):
+                counts[lane] = 0
+            while entry + 4 <= stop:
+                for row in range(4):
+                    four[row] = table + <Py_ssize_t>rows[entry + row] * WIDTH
+                for lane in range(WIDTH):
+                    counts[lane] += four[0][lane] + four[1][lane] + four[2][lane] + four[3][lane]
+                entry += 4
+            while entry < stop:
+                four[0] = table + <Py_ssize_t>rows[entry] * WIDTH
+                for lane in range(WIDTH):
+                    counts[lane] += four[0][lane]
+                entry += 1
+            for lane in range(WIDTH):
+                totals[lane] += counts[lane]
+        memcpy(out, totals, sizeof(totals))
+
+    cdef int64_t keys(self, Py_ssize_t start, Py_ssize_t count, const int32_t* limits,
+                      const int32_t* point_limits, int32_t* out) except -1 nogil:
+        cdef int32_t shared[WIDTH]
+        cdef int32_t sizes[WIDTH]
+        cdef int32_t size, both, either, widest = 0
+        cdef float reach
+        cdef Py_ssize_t row, lane
+        cdef uint32_t written = 0
+        memcpy(sizes, self.sizes, sizeof(sizes))
+        for lane in range(WIDTH):
+            widest = max(widest, limits[lane])
+        for row in range(count):
+            size = self.offsets[start + row + 1] - self.offsets[start + row]
+            # Sets of unequal size are at least 1 - smaller / larger apart.
+            reach = float_of(min(max(widest, point_limits[row]), FLOAT_INFINITY_KEY))
+            if size - self.largest > reach * size or self.smallest - size > reach * self.smallest:
+                continue
+            written |= <uint32_t>1 << row
+            self.count_shared(start + row, shared)
+            for lane in range(WIDTH):
+                both = min(shared[lane], sizes[lane])
+                either = sizes[lane] + size - both
+                out[row * WIDTH + lane] = to_key(<float>(either - both) / <float>max(either, 1))
+        self.spend(self.offsets[start + count] - self.offsets[start] + count)
+        return written
+
+    cdef int spans(self, Py_ssize_t point, double* out) except -1 nogil:
+        if self.tight:
+            return spans_from_keys(self, point, out)
+        return Measure.spans(self, point, out)
+
+    cdef Py_ssize_t intersect(self, Py_ssize_t query, Py_ssize_t point) noexcept nogil:
+        cdef Py_ssize_t a = self.query_offsets[query], a_stop = self.query_offsets[query + 1]
+        cdef Py_ssize_t b = self.offsets[point], b_stop = self.offsets[point + 1], both = 0
+        cdef uint64_t left, right
+        while a < a_stop and b < b_stop:
+            left, right = self.query_elements[a], self.elements[b]
+            both += left == right
+            a += left <= right
+            b += right <= left
+        return both
+
+    cdef int distances(self, const int32_t* lanes, const int32_t* points,
+                       const int32_t* keys, Py_ssize_t count, double* out) except -1 nogil:
+        cdef Py_ssize_t pair, point, both, total, steps = count
+        cdef double near
+        for pair in range(count):
+            point = points[pair]
+            total = self.sizes[lanes[pair]] + self.offsets[point + 1] - self.offsets[point]
+            near = 1 - <double>float_of(keys[pair])
+            if near == 0 and total < 1 << 20:
+                both = 0
+            elif self.tight and total < 1 << 20:
+                # The key has enough digits to give the count back.
+                both = <Py_ssize_t>(total * near / (1 + near) + 0.5)
+            else:
+                both = self.intersect(self.query[lanes[pair]], point)
+                steps += total
+            out[pair] = (total - 2 * both) / <double>max(total - both, 1)
+        return self.spend(steps)
+
+
+@cython.final
+cdef class Bits(Sets):
+    """Dense fingerprints: (words, None, offsets), where the offsets only give the sizes."""
+
+    cdef Py_ssize_t n_words
+    cdef uint64_t* tile
+
+    def __init__(self, queries, points):
+        self.n_words = points[0].shape[1]
+        Sets.__init__(self, queries, points, n_rows=8 * self.n_words, tight=True)
+        self.tile = <uint64_t*>self.table
+
+    cdef int load(self) except -1 nogil:
+        transpose(<const double*>self.query_elements, self.query, self.n_words,
+                  <double*>self.tile)
+        return Sets.load(self)
+
+    cdef void count_shared(self, Py_ssize_t point, int32_t* out) noexcept nogil:
+        cdef uint64_t totals[WIDTH]
+        cdef const uint64_t* tile = self.tile
+        cdef uint64_t word
+        cdef Py_ssize_t column, lane
+        for lane in range(WIDTH):
+            totals[lane] = 0
+        for column in range(self.n_words):
+            word = self.elements[point * self.n_words + column]
+            for lane in range(WIDTH):
+                totals[lane] += count_bits(tile[column * WIDTH + lane] & word)
+        for lane in range(WIDTH):
+            out[lane] = <int32_t>totals[lane]
+
+
+def list_bits(const uint64_t[:, ::1] words not None, const int64_t[::1] offsets not None,
+              uint32_t[::1] out not None):
+    """Write the positions of each row's set bits."""
+    cdef Py_ssize_t row, column, entry
+    cdef uint64_t word
+    with nogil:
+        for row in range(words.shape[0]):
+            entry = offsets[row]
+            for column in range(words.shape[1]):
+                word = words[row, column]
+                while word:
+                    out[entry] = 64 * column + lowest_bit(word)
+                    word &= word - 1
+                    entry += 1

@@ -1,0 +1,368 @@
+# Rows of numbers: the Minkowski family, cosine, the sphere, and mixed tables.
+#
+# Each item has its stored values, which give the distance, and a sketch, which gives spans
+# and keys. A sketch may be the values themselves, their float32 image, or their leading
+# principal components followed by the length of what those leave out.
+
+from libc.math cimport asin, sin
+
+cdef enum:
+    PARTS = 16  # running sums in an exact distance; changing it changes the last digits
+    FIRST_STAGE = 12  # columns of a rotated sketch before the first look at the limits
+
+cdef enum:
+    EUCLIDEAN, MANHATTAN, CHEBYSHEV, COSINE, ARC, MIXED
+
+# Tags that specialise a loop for one way of adding up the columns.
+cdef struct Squares:
+    char unused
+cdef struct Sums:
+    char unused
+cdef struct Maxima:
+    char unused
+cdef struct Clipped:
+    char unused
+ctypedef fused Norm:
+    Squares
+    Sums
+    Maxima
+    Clipped
+
+# Below this a sum of squares has lost digits, and is taken again on magnified differences.
+cdef double UNDERFLOW = 2.0 ** -900
+cdef double MAGNIFY = 2.0 ** 600
+
+
+cdef inline real add_column(Norm* norm, real total, real gap, real weight) noexcept nogil:
+    if Norm is Squares:
+        return multiply_add(gap, gap, total)
+    elif Norm is Sums:
+        return total + magnitude(gap)
+    elif Norm is Maxima:
+        return max(total, magnitude(gap))
+    else:
+        return multiply_add(min(magnitude(gap), <real>1), weight, total)
+
+
+cdef inline double add_exact(Norm* norm, double total, double gap, const double* scales,
+                             const double* weights, Py_ssize_t column) noexcept nogil:
+    cdef double share
+    if Norm is Squares:
+        return total + gap * gap
+    elif Norm is Clipped:
+        share = min(fabs(gap) * scales[column], 1.0) * weights[column]
+        return total + (share if gap != 0 else 0.0)
+    else:
+        return add_column(norm, total, gap, <double>0)
+
+
+cdef inline double exact_sum(Norm* norm, const real* a, const real* b, Py_ssize_t width,
+                             const double* scales, const double* weights) noexcept nogil:
+    """Add up the columns in float64, in an order that depends on the width alone."""
+    cdef double parts[PARTS]
+    cdef double total = 0
+    cdef Py_ssize_t column = 0, part
+    if width >= PARTS:
+        for part in range(PARTS):
+            parts[part] = 0
+        while column + PARTS <= width:
+            for part in range(PARTS):
+                parts[part] = add_exact(
+                    norm, parts[part], <double>a[column + part] - <double>b[column + part],
+                    scales, weights, column + part,
+                )
+            column += PARTS
+        for part in range(PARTS // 2):
+            parts[part] = join(norm, parts[part], parts[part + PARTS // 2])
+        for part in range(PARTS // 4):
+            parts[part] = join(norm, parts[part], parts[part + PARTS // 4])
+        total = join(norm, join(norm, parts[0], parts[2]), join(norm, parts[1], parts[3]))
+    for part in range(PARTS - 1):
+        if column == width:
+            break
+        total = add_exact(
+            norm, total, <double>a[column] - <double>b[column], scales, weights, column
+        )
+        column += 1
+    return total
+
+
+cdef inline double join(Norm* norm, double a, double b) noexcept nogil:
+    if Norm is Maxima:
+        return max(a, b)
+    else:
+        return a + b
+
+
+cdef double magnified_length(const real* a, const real* b, Py_ssize_t width) noexcept nogil:
+    cdef double total = 0, gap
+    cdef Py_ssize_t column
+    for column in range(width):
+        gap = (<double>a[column] - <double>b[column]) * MAGNIFY
+        total += gap * gap
+    return sqrt(total) / MAGNIFY
+
+
+cdef void exact_sums(Norm* norm, Vectors measure, const real* queries, const int32_t* lanes,
+                     const int32_t* points, Py_ssize_t count, double* out) noexcept nogil:
+    cdef const real* values = <const real*>measure.values
+    cdef const double* scales = measure.scales
+    cdef const double* weights = measure.weights
+    cdef Py_ssize_t width = measure.n_values, pair
+    cdef bint tiny = False
+    for pair in range(count):
+        out[pair] = exact_sum(
+            norm, queries + measure.query[lanes[pair]] * width,
+            values + points[pair] * width, width, scales, weights,
+        )
+    if Norm is Squares:
+        if measure.kind == COSINE:
+            return
+        for pair in range(count):
+            tiny |= out[pair] < UNDERFLOW
+            out[pair] = sqrt(out[pair])
+        for pair in range(count if tiny else 0):
+            if out[pair] < sqrt(UNDERFLOW):
+                out[pair] = magnified_length(
+                    queries + measure.query[lanes[pair]] * width,
+                    values + points[pair] * width, width,
+                )
+
+
+cdef void chords_to_arcs(double* lengths, Py_ssize_t count, double radius) noexcept nogil:
+    """Most arcs are short, and there the arcsine's series is exact and vectorises."""
+    cdef double chord, square
+    cdef Py_ssize_t pair
+    cdef bint any_long = False
+    for pair in range(count):
+        chord = lengths[pair]
+        square = chord * chord
+        any_long |= chord > 0.0625
+        lengths[pair] = -chord if chord > 0.0625 else radius * chord * (1 + square * (
+            1 / 24.0 + square * (3 / 640.0 + square * (5 / 7168.0 + square * 35 / 294912.0))
+        ))
+    for pair in range(count if any_long else 0):
+        if lengths[pair] < 0:
+            lengths[pair] = radius * 2 * asin(min(-lengths[pair] / 2, 1.0))
+
+
+cdef uint32_t sketch_keys(Norm* norm, Vectors measure, const real* tile, Py_ssize_t start,
+                          Py_ssize_t count, const int32_t* limits,
+                          const int32_t* point_limits, int32_t* out) noexcept nogil:
+    cdef real sums[GROUP][WIDTH]
+    cdef const real* rows[GROUP]
+    cdef const float* weights = measure.sketch_weights
+    cdef Py_ssize_t width = measure.n_sketched, first = 0, row, lane, column, done, stage
+    cdef const real* next_row = <const real*>measure.sketches + start * width
+    cdef real value, weight = 0
+    cdef int32_t near, point_limit
+    cdef uint32_t written = 0
+    while first < count:
+        point_limit = -1
+        for row in range(GROUP):
+            rows[row] = next_row  # the last point stands in for any that are missing
+            next_row += width if first + row + 1 < count else 0
+            point_limit = max(point_limit, point_limits[first + row])
+            for lane in range(WIDTH):
+                sums[row][lane] = 0
+        done, stage = 0, measure.first_stage
+        while True:
+            for column in range(done, stage):
+                if Norm is Clipped:
+                    weight = weights[column]
+                for row in range(GROUP):
+                    value = rows[row][column]
+                    for lane in range(WIDTH):
+                        sums[row][lane] = add_column(
+                            norm, sums[row][lane], tile[column * WIDTH + lane] - value, weight
+                        )
+            near = 0
+            for lane in range(WIDTH):
+                value = min(min(sums[0][lane], sums[1][lane]), min(sums[2][lane], sums[3][lane]))
+                near |= to_key(value) <= max(limits[lane], point_limit)
+            if stage == width:
+                for row in range(GROUP):
+                    for lane in range(WIDTH):
+                        out[(first + row) * WIDTH + lane] = to_key(sums[row][lane])
+                written |= (first_bits(GROUP) & -near) << first
+                break
+            if not near:  # a partial sum is a lower bound already
+                break
+            done, stage = stage, (2 * stage if 3 * stage < width else width)
+        first += GROUP
+    return written & first_bits(count)
+
+
+cdef void sketch_spans(Norm* norm, Vectors measure, const real* tile, Py_ssize_t point,
+                       double* out) noexcept nogil:
+    cdef real sums[WIDTH]
+    cdef const real* row = <const real*>measure.sketches + point * measure.n_sketched
+    cdef real value, weight = 0
+    cdef Py_ssize_t column, lane
+    for lane in range(WIDTH):
+        sums[lane] = 0
+    for column in range(measure.n_sketched):
+        value = row[column]
+        if Norm is Clipped:
+            weight = measure.sketch_weights[column]
+        for lane in range(WIDTH):
+            sums[lane] = add_column(
+                norm, sums[lane], tile[column * WIDTH + lane] - value, weight
+            )
+    for lane in range(WIDTH):
+        if Norm is Squares:
+            out[lane] = root(sums[lane])
+        else:
+            out[lane] = sums[lane]
+
+
+cdef void transpose(const real* sketches, const int32_t* queries, Py_ssize_t width,
+                    real* tile) noexcept nogil:
+    cdef const real* row
+    cdef Py_ssize_t lane, column
+    if width < 8:
+        for column in range(width):
+            for lane in range(WIDTH):
+                tile[column * WIDTH + lane] = sketches[queries[lane] * width + column]
+        return
+    for lane in range(WIDTH):
+        row = sketches + queries[lane] * width
+        for column in range(width):
+            tile[column * WIDTH + lane] = row[column]
+
+
+cdef inline uint32_t keys_by_norm(Vectors measure, const real* tile, Py_ssize_t start,
+                                  Py_ssize_t count, const int32_t* limits,
+                                  const int32_t* others, int32_t* out) noexcept nogil:
+    if measure.squared:
+        return sketch_keys(<Squares*>NULL, measure, tile, start, count, limits, others, out)
+    if measure.kind == MANHATTAN:
+        return sketch_keys(<Sums*>NULL, measure, tile, start, count, limits, others, out)
+    if measure.kind == CHEBYSHEV:
+        return sketch_keys(<Maxima*>NULL, measure, tile, start, count, limits, others, out)
+    return sketch_keys(<Clipped*>NULL, measure, tile, start, count, limits, others, out)
+
+
+cdef inline void spans_by_norm(Vectors measure, const real* tile, Py_ssize_t point,
+                               double* out) noexcept nogil:
+    if measure.squared:
+        sketch_spans(<Squares*>NULL, measure, tile, point, out)
+    elif measure.kind == MANHATTAN:
+        sketch_spans(<Sums*>NULL, measure, tile, point, out)
+    elif measure.kind == CHEBYSHEV:
+        sketch_spans(<Maxima*>NULL, measure, tile, point, out)
+    else:
+        sketch_spans(<Clipped*>NULL, measure, tile, point, out)
+
+
+cdef inline void sums_by_norm(Vectors measure, const real* queries, const int32_t* lanes,
+                              const int32_t* points, Py_ssize_t count,
+                              double* out) noexcept nogil:
+    if measure.squared:
+        exact_sums(<Squares*>NULL, measure, queries, lanes, points, count, out)
+    elif measure.kind == MANHATTAN:
+        exact_sums(<Sums*>NULL, measure, queries, lanes, points, count, out)
+    elif measure.kind == CHEBYSHEV:
+        exact_sums(<Maxima*>NULL, measure, queries, lanes, points, count, out)
+    else:
+        exact_sums(<Clipped*>NULL, measure, queries, lanes, points, count, out)
+
+
+@cython.final
+cdef class Vectors(Measure):
+    """Queries and points are each (values, sketches, slack), with matching dtypes.
+
+    Sketches are `zoom` times the size of what they stand for. `unit` is the sphere's radius
+    for an arc. A mixed table also has each column's scale (infinite for categories) and
+    weight, and `unit` is then the weights' sum.
+    """
+
+    cdef object arrays
+    cdef int kind
+    cdef const void* query_values
+    cdef const void* query_sketches
+    cdef const void* values
+    cdef const void* sketches
+    cdef void* tile
+    cdef Py_ssize_t n_values, n_sketched, first_stage
+    cdef bint single_values
+    cdef double zoom, unit
+    cdef const double* scales
+    cdef const double* weights
+    cdef const float* sketch_weights
+
+    def __init__(self, str kind, queries, points, *, double zoom, double unit, bint tight,
+                 bint rotated, scales, weights):
+        self.kind = (
+            "euclidean", "manhattan", "chebyshev", "cosine", "arc", "mixed"
+        ).index(kind)
+        values, sketches, _ = points
+        self.n_values, self.n_sketched = values.shape[1], sketches.shape[1]
+        if queries[0].shape[1] != self.n_values or queries[1].shape[1] != self.n_sketched or (
+            self.kind == MIXED and not len(scales) == len(weights) == self.n_values
+        ):
+            raise ValueError("the queries, the items and the metric differ in width")
+        self.first_stage = min(FIRST_STAGE, self.n_sketched) if rotated else self.n_sketched
+        self.single_values = values.dtype == np.float32
+        self.single = sketches.dtype == np.float32
+        self.squared = self.kind in (EUCLIDEAN, COSINE, ARC)
+        self.zoom, self.unit, self.tight = zoom, unit, tight
+        self.error += (self.n_sketched + 8) * (2.0 ** -23 if self.single else 2.0 ** -52)
+        tile = aligned(self.n_sketched * WIDTH, sketches.dtype)
+        shares = (weights / unit).astype(np.float32) if self.kind == MIXED else None
+        self.arrays = (queries, points, tile, scales, weights, shares)
+        self.values = address(values, np.float32 if self.single_values else np.float64)
+        self.sketches = address(sketches)
+        self.query_values, self.query_sketches = address(queries[0]), address(queries[1])
+        self.slack = <const float*>address(queries[2])
+        self.tile = address(tile)
+        self.scales = <const double*>address(scales, np.float64)
+        self.weights = <const double*>address(weights, np.float64)
+        self.sketch_weights = <const float*>address(shares)
+
+    cdef int load(self) except -1 nogil:
+        if self.single:
+            transpose(<const float*>self.query_sketches, self.query, self.n_sketched,
+                      <float*>self.tile)
+        else:
+            transpose(<const double*>self.query_sketches, self.query, self.n_sketched,
+                      <double*>self.tile)
+        return self.spend(WIDTH * self.n_sketched)
+
+    cdef int distances(self, const int32_t* lanes, const int32_t* points,
+                       const int32_t* keys, Py_ssize_t count, double* out) except -1 nogil:
+        cdef Py_ssize_t pair
+        cdef double divisor = 2 if self.kind == COSINE else self.unit
+        if self.single_values:
+            sums_by_norm(self, <const float*>self.query_values, lanes, points, count, out)
+        else:
+            sums_by_norm(self, <const double*>self.query_values, lanes, points, count, out)
+        if self.kind == ARC:
+            chords_to_arcs(out, count, self.unit)
+        elif divisor != 1:
+            for pair in range(count):
+                out[pair] /= divisor
+        return self.spend(count * (4 + self.n_values // 4))
+
+    cdef int64_t keys(self, Py_ssize_t start, Py_ssize_t count, const int32_t* limits,
+                      const int32_t* point_limits, int32_t* out) except -1 nogil:
+        self.spend(count * self.n_sketched)
+        if self.single:
+            return keys_by_norm(self, <float*>self.tile, start, count, limits, point_limits, out)
+        return keys_by_norm(self, <double*>self.tile, start, count, limits, point_limits, out)
+
+    cdef int spans(self, Py_ssize_t point, double* out) except -1 nogil:
+        if self.single:
+            spans_by_norm(self, <float*>self.tile, point, out)
+        else:
+            spans_by_norm(self, <double*>self.tile, point, out)
+        return 0
+
+    cdef double span_of(self, double distance) noexcept nogil:
+        if self.kind == COSINE:
+            distance = sqrt(2 * distance)
+        elif self.kind == ARC:
+            distance /= self.unit
+            if distance > 0.0625:  # a shorter arc is a close enough bound on its chord
+                distance = 2 * sin(distance / 2) if distance < 3.14 else 2
+        return distance * self.zoom

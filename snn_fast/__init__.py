@@ -1,0 +1,35 @@
+"""Exact, fast clustering of anything with a distance, at any size.
+
+The names load on first use, so that the command line starts without scikit-learn.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .neighbors.table import NeighborTable, neighbor_table
+    from .neighbors.tree import MVPTree
+    from .snn import SNN, ClusteringWarning
+
+__version__ = "0.1.0"
+__all__ = ["SNN", "ClusteringWarning", "MVPTree", "NeighborTable", "neighbor_table"]
+
+_MODULES = {
+    "SNN": "snn",
+    "ClusteringWarning": "snn",
+    "MVPTree": "neighbors.tree",
+    "NeighborTable": "neighbors.table",
+    "neighbor_table": "neighbors.table",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("datasets", "plot"):
+        return import_module(f"{__name__}.{name}")
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]

@@ -1,0 +1,33 @@
+"""Checks of parameters, with errors that say what to change."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+
+def whole_number(name: str, value: Any, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}")
+    return int(value)
+
+
+def whole_number_or_auto(name: str, value: Any, least: int) -> int | None:
+    """None stands for "auto"."""
+    if isinstance(value, str):
+        one_of(name, value, ["auto"])
+        return None
+    return whole_number(name, value, least)
+
+
+def number(name: str, value: Any, most: float = math.inf) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= most:
+        span = "at least 0" if most == math.inf else f"between 0 and {most:g}"
+        raise ValueError(f"{name} must be a number {span}, not {value!r}")
+    return float(value)
+
+
+def one_of(name: str, value: Any, options: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in options:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}")
+    return value

@@ -1,0 +1,237 @@
+"""The automatic rule: clusters are the peaks of density that stand out. See docs/automatic.rst.
+
+Each point climbs to a peak, which gives basins. Then, in rounds, every basin that does not stand
+out merges across its strongest border. The rounds work on the small graph of basins alone.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core import basins as kernels
+from .._core import merging
+from ..arena import Arena
+from ..items import Array
+from ..neighbors.links import Linker, Links, new_rings
+from ..neighbors.lists import Lists, Rule
+from ..threads import Workers
+from .fixed import Thresholds, choose_parents, follow_parents
+from .labelmap import NOISE, LabelMap, Labels, join_parts, label_parts, put_components
+from .parts import Part, Parts
+
+BASIN = np.dtype(
+    [
+        *[(name, np.int64) for name in ("rows", "total_height", "volume")],
+        *[("rank", np.uint64), ("best_score", np.float64), ("best", np.int64)],
+        *[("size", np.int32), ("peak", np.int32)],
+    ]
+)
+BORDER = np.dtype(
+    [(name, np.int64) for name in ("weight", "total_level")]
+    + [(name, np.int32) for name in ("first", "second", "top_level", "following")]
+)
+
+# Fitted to two thirds of the sets in bench/quality.py, and to generated ones.
+MAX_EXPONENT = 3  # of distance in the density; beyond it, heights are mostly noise
+OVERLAP_PENALTY = 0.25
+MIN_DEPTH, SIZE_COST = 2.05, 0.15
+MIN_SEAL, SEAL_CREDIT = 3.3, 0.9
+NOISE_DROP = 1.2  # in log distance: noise is over three times as spread out as its cluster
+
+NEAR_DUPLICATE_OVERLAP = 0.5
+# Among so few points, lists span everything. Where repeats abound, each is then a cluster.
+FEW_POINTS, FEW_IF_ALL_REPEAT = 10, 50
+
+
+def automatic_k(n_points: int) -> int:
+    return min(max(round(0.6 * n_points**0.5), 5), 20)
+
+
+class Summary(NamedTuple):
+    n_points: int
+    n_short: int  # lists of under k / 2
+    total_evenness: int  # in fixed point
+    least_spread: float  # above 0
+    least_weight: int
+    most_weight: int
+
+
+class Settings(NamedTuple):
+    """What it takes for a basin to stand out."""
+
+    k: int
+    min_rows: float
+    min_seal: float
+    seal_credit: float
+    min_depth: float = MIN_DEPTH
+    size_cost: float = SIZE_COST
+
+
+@dataclass(frozen=True)
+class Peaks:
+    min_size: int | None
+    needs_distances = keeps_links = True
+
+    def linker(self, rule: Rule, symmetric: bool) -> Linker:
+        return Linker(rule, one_way=True, with_lengths=True, symmetric=symmetric)
+
+    def begin(
+        self, part: Part, lists: Lists, rule: Rule, linker: Linker, workers: Workers
+    ) -> Summary:
+        weights = part.get("weights")
+        spreads, masses, evenness = describe(part, lists, rule, workers)
+        part.put("spreads", spreads)
+        part.put("masses", masses)
+        part.keep(linker.graph(lists, workers, part.first, part.n_names))
+        return Summary(
+            part.n_points,
+            int(np.count_nonzero(2 * lists.counts < rule.k)),
+            int((evenness * kernels.HEIGHT_UNIT).round().sum()),
+            float(spreads.min(where=spreads > 0, initial=np.inf)),
+            int(weights.min()),
+            int(weights.max()),
+        )
+
+    def finish(self, parts: Parts) -> Labels:
+        counts, shorts, evenness, spreads, lightest, heaviest = zip(*parts.summaries, strict=True)
+        n_points, k = sum(counts), parts.rule.k
+        min_size = self.min_size or max(2, k // 2)
+        if parts.rule.max_distance < np.inf and 2 * sum(shorts) > n_points:
+            return self._by_overlap(
+                parts, Thresholds(0, NEAR_DUPLICATE_OVERLAP, 0, self.min_size or 2)
+            )
+        if (n_points <= FEW_POINTS and max(heaviest) > max(k, min_size)) or (
+            n_points <= FEW_IF_ALL_REPEAT and min(lightest) > max(k, min_size)
+        ):
+            return self._by_overlap(parts, Thresholds(0, 2.0, 0, min_size))  # which links nothing
+
+        # In D dimensions, the mean distance within a ball is D / (D + 1) of its radius.
+        mean = sum(evenness) / n_points / kernels.HEIGHT_UNIT
+        dimension = max(mean / max(1 - mean, 1e-6), 1)
+        exponent, highness = min(dimension, MAX_EXPONENT), max(1 - 2 / dimension, 0)
+        min_rows = self.min_size or 3 * k * max(parts.n_rows / 1000, 1) ** 0.25
+        settings = Settings(k, min_rows, MIN_SEAL - highness, SEAL_CREDIT * highness)
+
+        unit = min(spreads) if min(spreads) < np.inf else 1.0
+        label_map, offsets = join_parts(parts, parts.map(_climb, exponent, unit, phase="climbing"))
+        parts.map(_survey, offsets, phase="finding borders")
+        names, basins = _merge_basins(parts, label_map, settings)
+        drop = NOISE_DROP * max(exponent, 2) * kernels.HEIGHT_UNIT
+        for part in parts.members:
+            own = basins[names[offsets[part.number] : offsets[part.number + 1]]]
+            part.put("floors", own["total_height"] / own["rows"] - drop)
+            parts.arena.release()
+        parts.map(_trim)
+        return label_parts(parts, names, offsets, min_size, min_size == 1, "trimmed")
+
+    def _by_overlap(self, parts: Parts, thresholds: Thresholds) -> Labels:
+        return thresholds.label(parts, parts.map(thresholds.merge_kept, phase="merging"))
+
+
+def describe(part: Part, lists: Lists, rule: Rule, workers: Workers) -> Array:
+    """Three rows: each point's spread, the mean rows on its list, and its list's evenness."""
+    listed_weights = part.weights_of(lists.points) if part.has_repeats else None
+    arrays = (lists.starts, lists.counts, lists.distances, part.get("weights"), listed_weights)
+    out = np.empty((3, part.n_points))
+    workers.map(
+        lambda block: kernels.describe_lists(*arrays, rule.k, rule.max_distance, out, *block),
+        workers.blocks(part.n_points, 4096, 1 << 16),
+    )
+    return out
+
+
+def _climb(part: Part, workers: Workers, exponent: float, unit: float) -> int:
+    logs = np.log(np.maximum(part.around("spreads"), unit)) - np.log(unit)
+    logs *= -exponent
+    if part.has_repeats:
+        logs += np.log(part.around("masses"))
+    heights = (logs * kernels.HEIGHT_UNIT).round().astype(np.int32)
+    graph, ranks = part.inner().plus(part.outer()), part.around("ranks")
+    parents = choose_parents(graph, heights, ranks, part.around("counts"), workers)
+    volumes = np.zeros(len(heights), np.int64)
+    graph.apply(lambda links: kernels.add_volumes(links.pairs, volumes), workers)
+    rings = new_rings(part.n_points)
+    part.put("joins", follow_parents(part, rings, parents))
+    n_labels = put_components(part, rings[0], None, 1)
+    basins = np.zeros(n_labels, BASIN)
+    kernels.gather_points(part.get("labels"), heights, part.get("weights"), volumes, ranks, basins)
+    part.put("heights", heights[: part.n_points])
+    part.put("basins", basins)
+    return n_labels
+
+
+def _hash_table(n_entries: int, arena: Arena) -> Array:
+    return arena.zeros(1 << max(n_entries, 1024).bit_length(), np.int32)
+
+
+def _survey(part: Part, workers: Workers, offsets: Array) -> None:
+    labels, heights = part.around("labels", offsets), part.around("heights")
+    counts, outer = part.around("counts"), part.outer()
+    terms = np.arange(2 * counts.max() + 3).clip(1)
+    penalties = (OVERLAP_PENALTY * kernels.HEIGHT_UNIT * np.log(terms)).astype(np.int32)
+
+    def find(links: Links) -> Array:
+        borders = np.empty(len(links.pairs) + 1, BORDER)
+        heads = _hash_table(len(borders) // 8, Arena())
+        count = kernels.find_borders(
+            links.pairs, labels, heights, counts, penalties, heads, borders
+        )
+        return borders[:count].copy()
+
+    graph = part.inner().plus(outer.at(outer.pairs[:, 0] < part.n_points))
+    part.put("borders", np.concatenate(graph.apply(find, workers)))
+
+
+def _merge_basins(parts: Parts, label_map: LabelMap, settings: Settings) -> tuple[Array, Array]:
+    """Each partial label's final basin, and those basins."""
+    arena = parts.arena
+
+    def stored(name: str) -> Callable[[], Iterable[Array]]:
+        return lambda: (part.get(name) for part in parts.members)
+
+    def in_steps(array: Array) -> Callable[[], Iterable[Array]]:
+        return lambda: (array[step] for step in arena.steps(len(array)))
+
+    old_basins, old_borders = stored("basins"), stored("borders")
+    n_borders = sum(map(len, old_borders()))
+    final = None
+    while True:
+        names, n_basins = label_map.compact()
+        if final is None:
+            final = names
+        else:
+            for step in arena.steps(len(final)):
+                final[step] = names[final[step]]
+        basins, done = arena.zeros(n_basins, BASIN), 0
+        for piece in old_basins():
+            kernels.gather_basins(names[done : done + len(piece)], piece, basins)
+            done += len(piece)
+            arena.release()
+        borders, heads = arena.zeros(n_borders + 1, BORDER), _hash_table(n_borders, arena)
+        n_borders = 0
+        for piece in old_borders():
+            n_borders = kernels.gather_borders(piece, names, heads, borders, n_borders)
+            arena.release()
+        old_basins, old_borders = in_steps(basins), in_steps(borders[:n_borders])
+        for step in arena.steps(n_borders):
+            kernels.rank_borders(borders, basins, step.start, step.stop)
+        label_map, n_merges = LabelMap(n_basins, arena), 0
+        for step in arena.steps(n_basins):
+            pairs = np.empty((step.stop - step.start, 2), np.int32)
+            count = kernels.find_merges(basins, borders, settings, step.start, step.stop, pairs)
+            label_map.merge(pairs[:count])
+            n_merges += count
+        if not n_merges:
+            return final, basins
+
+
+def _trim(part: Part, workers: Workers) -> None:
+    """Points far below their cluster's mean height are noise."""
+    labels, floors = part.get("labels"), part.get("floors")
+    labels = np.where(part.get("heights") < floors[labels], np.int32(NOISE), labels)
+    sizes = np.zeros(len(floors), np.int64)
+    merging.tally(labels, part.get("weights") if part.has_repeats else None, sizes)
+    part.put("trimmed", labels)
+    part.put("sizes", sizes)

@@ -1,0 +1,123 @@
+"""What every metric provides.
+
+A `Metric` turns the user's rows into `Items`. A `Space` is fitted to one collection of items:
+it prepares them, and later their queries, for a kernel's `Measure`.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from .._core import content
+from ..items import Array, Items
+from ..threads import Workers, ranges
+from .forms import is_table
+
+
+class Prepared(NamedTuple):
+    """Items with what makes them quick to compare. The space says what the extras mean."""
+
+    items: Items
+    sketches: Items | None = None
+    notes: Items | None = None
+
+    def take(self, chosen: Array, workers: Workers | None = None) -> "Prepared":
+        extras = (None if part is None else part.take(chosen, workers) for part in self[1:])
+        return Prepared(self.items.take(chosen, workers), *extras)
+
+
+class Space:
+    # The route that is right for all data in this space, or None to let a probe choose.
+    route: str | None = None
+    # Distances are Python calls: one thread makes them, and the tree keeps paths to save them.
+    costly = False
+
+    def prepare(self, items: Items, workers: Workers) -> Prepared:
+        return Prepared(items)
+
+    def measure(self, queries: Prepared, points: Prepared) -> Any:
+        raise NotImplementedError
+
+    def sizes(self, prepared: Prepared) -> Array | None:
+        """A number for each item, if sorting by it lets a scan skip whole blocks."""
+        return None
+
+    def finer(self, prepared: Prepared, vantages: Array, radii: Array) -> Self | None:
+        """A more precise space, if this one blurs too many of these smallest nodes."""
+        return None
+
+
+class Metric:
+    name: str
+    # The keys that `metric_params` may have.
+    parameters: ClassVar[tuple[str, ...]] = ()
+    # The number of columns, fixed by the first rows that are encoded.
+    n_columns: int | None = None
+    names: list[Any] | None = None  # and their names, if they had any
+    # Whether `scatter` gives the same in every process.
+    scatters_alike = True
+
+    def learn(self, chunks: Callable[[], Iterable[Any]]) -> None:
+        """Read the data beforehand, if the distance depends on all of it."""
+
+    def encode(self, chunk: Any, first_row: int) -> Items:
+        """Check rows and convert them. Errors count rows from `first_row`."""
+        raise NotImplementedError
+
+    def space(self, items: Items, alike_everywhere: bool = False) -> Space:
+        """With `alike_everywhere`, an item's sketch does not depend on the batch that it is in."""
+        raise NotImplementedError
+
+    def is_narrow(self, items: Items) -> bool:
+        """Whether these are vectors of so few columns that a tree is sure to prune."""
+        return False
+
+    def has_ties(self, items: Items) -> bool:
+        """Whether items like these may well lie at equal distances, which lengthens lists."""
+        return True
+
+    def bytes_of(self, items: Items) -> int:
+        """The memory that these items take."""
+        return items.nbytes
+
+    def check_radius(self, name: str, radius: float) -> None:
+        """Refuse a distance that is plainly in the wrong unit."""
+
+    def hash_block(self, items: Items, hashes: Array, start: int, stop: int) -> None:
+        content.hash_items(*items.flat, hashes, start, stop)
+
+    def scatter(self, items: Items, rows: Array | None, workers: Workers) -> Array:
+        """A 63-bit number for each item, the same for equal items."""
+        hashes = np.empty(len(items), np.uint64)
+        least = max(1, (len(items) << 20) // (items.nbytes + 1))
+        blocks = workers.blocks(len(items), least, 32 * least)
+        workers.map(lambda block: self.hash_block(items, hashes, *block), blocks)
+        return hashes
+
+    def identify(
+        self, items: Items, rows: Array | None, workers: Workers
+    ) -> tuple[Array, Array | None]:
+        """Each item's hash, and the first item that equals it (None if there are no repeats).
+
+        `rows` has the items' row numbers, where those are not their positions.
+        """
+        hashes, firsts = self.scatter(items, rows, workers), np.empty(len(items), np.int32)
+        table, blocks = (
+            np.zeros(1 << (2 * len(items)).bit_length(), np.int32),
+            ranges(len(items), 1 << 20),
+        )
+        found = [content.find_repeats(*items.flat, hashes, table, firsts, *b) for b in blocks]
+        return hashes, firsts if any(found) else None
+
+    def check_columns(self, chunk: Any, n_columns: int, first_row: int) -> None:
+        names = list(chunk.columns) if is_table(chunk) else None
+        if self.n_columns is None:
+            self.n_columns, self.names = n_columns, names
+        if n_columns != self.n_columns:
+            raise ValueError(
+                f"the rows from {first_row} on have {n_columns} columns, but the data had"
+                f" {self.n_columns} when first read"
+            )
+        if names and self.names and names != self.names:
+            raise ValueError(f"the columns are {names}, but were {self.names} when first read")

@@ -1,0 +1,169 @@
+"""Sets and fingerprints, under the Jaccard (Tanimoto) distance.
+
+Dense rows become packed bits, in 64-bit words with the lowest bit first. Sparse rows, sets and
+very wide rows become sorted runs of 64-bit elements.
+"""
+
+from collections.abc import Set
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+
+from .. import _core
+from .._core import content
+from ..items import Array, Items, offsets_of
+from ..threads import Workers
+from .base import Metric, Prepared, Space
+from .forms import as_list, numeric_rows, refuse_rows
+from .keys import element_key, keys_of
+
+TABLE_ROWS = 1 << 16  # the most that the kernel's table can tell apart
+# Set bits to a word, above which counting words beats adding up a table row for each bit.
+DENSE_BITS = {"avx512": 3, "avx2": 24, "baseline": 64}
+NOT_BINARY = "has a value other than 0 and 1"
+
+
+def to_words(packed: Array) -> Array:
+    words = np.zeros((len(packed), -(-packed.shape[1] // 8)), "<u8")
+    words.view(np.uint8)[:, : packed.shape[1]] = packed
+    return words
+
+
+def bit_offsets(words: Array) -> Array:
+    return offsets_of(np.bitwise_count(words).sum(axis=1, dtype=np.int64))
+
+
+def bit_positions(words: Array, dtype: type) -> Items:
+    offsets = bit_offsets(words)
+    positions = np.empty(offsets[-1], np.uint32)
+    _core.search.list_bits(words, offsets, positions)
+    return Items(positions.astype(dtype), offsets)
+
+
+class Jaccard(Metric):
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.packed: bool | None = None  # fixed by the first rows
+
+    def encode(self, chunk: Any, first_row: int) -> Items:
+        if issparse(chunk):
+            self.check_columns(chunk, chunk.shape[1], first_row)
+            if not self.packed:
+                self.packed = False
+                return self.encode_sparse(chunk, first_row)
+            chunk = chunk.toarray().astype(np.float32)
+        if isinstance(as_list(chunk[:1])[0], Set):
+            if self.packed:
+                raise ValueError("the fitted data were rows of bits, and these are sets")
+            self.packed = False
+            return self.encode_sets(as_list(chunk), first_row)
+        words = self.encode_dense(chunk, first_row)
+        if self.packed is None:
+            self.packed = 64 * words.shape[1] <= TABLE_ROWS
+        return Items(words) if self.packed else bit_positions(words, np.uint64)
+
+    def encode_dense(self, chunk: Any, first_row: int) -> Array:
+        rows = numeric_rows(chunk, self.name)
+        is_packed = self.name == "tanimoto" and rows.dtype == np.uint8
+        self.check_columns(chunk, rows.shape[1] * (8 if is_packed else 1), first_row)
+        if is_packed:
+            return to_words(rows)
+        if rows.dtype != bool:
+            advice = (
+                "packed bits need dtype uint8 and metric='tanimoto', lists of elements must be"
+                " sets, and counts can be compared as X > 0"
+            )
+            refuse_rows((rows != 0) & (rows != 1), first_row, f"{NOT_BINARY}; {advice}")
+        return to_words(np.packbits(rows.astype(bool, copy=False), axis=1, bitorder="little"))
+
+    def encode_sparse(self, chunk: Any, first_row: int) -> Items:
+        rows = csr_array(chunk, copy=True)
+        rows.check_format()
+        rows.sum_duplicates()
+        rows.eliminate_zeros()
+        if (odd := rows.data != 1).any():
+            row = first_row + np.searchsorted(rows.indptr, odd.argmax(), "right") - 1
+            raise ValueError(f"row {row} {NOT_BINARY}; counts can be compared as X > 0")
+        return Items(rows.indices.astype(np.uint64), rows.indptr.astype(np.int64))
+
+    def encode_sets(self, sets: list[Any], first_row: int) -> Items:
+        if others := [kind for kind in set(map(type, sets)) if not issubclass(kind, Set)]:
+            row = first_row + list(map(type, sets)).index(others[0])
+            raise ValueError(f"row {row} is a {others[0].__name__}, and the first rows are sets")
+        offsets = offsets_of(np.fromiter(map(len, sets), np.int64, len(sets)))
+        elements = keys_of(list(chain.from_iterable(sets)), element_key, np.uint64)
+        owners = np.repeat(np.arange(len(sets)), np.diff(offsets))
+        return Items(elements[np.lexsort((elements, owners))], offsets)
+
+    def hash_block(self, items: Items, hashes: Array, start: int, stop: int) -> None:
+        if self.packed:
+            content.hash_bits(items.values, hashes, start, stop)
+        else:
+            super().hash_block(items, hashes, start, stop)
+
+    def space(self, items: Items, alike_everywhere: bool = False) -> Space:
+        return BitSpace(items.values) if self.packed else SetSpace(items.values)
+
+
+class BitSpace(Space):
+    """Sparse fingerprints are sketched by their bits' positions. Dense ones note their counts."""
+
+    def __init__(self, words: Array) -> None:
+        sample = words[:: -(-len(words) // 256)]
+        self.dense = np.bitwise_count(sample).mean() > DENSE_BITS[_core.variant]
+
+    def prepare(self, items: Items, workers: Workers) -> Prepared:
+        if self.dense:
+            return Prepared(items, notes=Items(np.diff(bit_offsets(items.values))))
+        return Prepared(items, bit_positions(items.values, np.uint16))
+
+    def sizes(self, prepared: Prepared) -> Array:
+        if prepared.sketches is not None:
+            return prepared.sketches.sizes
+        assert prepared.notes is not None
+        return prepared.notes.values
+
+    def measure(self, queries: Prepared, points: Prepared) -> Any:
+        if queries.items.values.shape[1] != points.items.values.shape[1]:
+            raise ValueError("the queries and the items differ in width")
+        if self.dense:
+            return _core.search.Bits(
+                *(
+                    (side.items.values, None, offsets_of(self.sizes(side)))
+                    for side in (queries, points)
+                )
+            )
+        return table_measure(queries, points, 64 * points.items.values.shape[1], tight=True)
+
+
+class SetSpace(Space):
+    """Sketches number the points' elements from 1, and fold them if there are too many.
+
+    Row 0 is for a query's elements that no point has.
+    """
+
+    def __init__(self, elements: Array) -> None:
+        self.vocabulary = np.unique(np.append(elements, np.uint64(0)))
+
+    def prepare(self, items: Items, workers: Workers) -> Prepared:
+        places = np.searchsorted(self.vocabulary, items.values).clip(max=len(self.vocabulary) - 1)
+        rows = np.where(self.vocabulary[places] == items.values, places % (TABLE_ROWS - 1) + 1, 0)
+        return Prepared(items, Items(rows.astype(np.uint16), items.offsets))
+
+    def sizes(self, prepared: Prepared) -> Array:
+        return prepared.items.sizes
+
+    def measure(self, queries: Prepared, points: Prepared) -> Any:
+        n_rows = len(self.vocabulary) + 1
+        return table_measure(queries, points, min(n_rows, TABLE_ROWS), tight=n_rows <= TABLE_ROWS)
+
+
+def table_measure(queries: Prepared, points: Prepared, n_rows: int, tight: bool) -> Any:
+    sides = [
+        (side.items.values, side.sketches.values, side.sketches.offsets)
+        for side in (queries, points)
+        if side.sketches is not None
+    ]
+    return _core.search.Sets(*sides, n_rows=n_rows, tight=tight)

@@ -1,0 +1,197 @@
+"""Tables of categories (Hamming) and of mixed columns (Gower).
+
+Both are a weighted mean over columns of min(1, scale * |difference|), on cells that are
+float64 keys. A categorical column has an infinite scale.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from numbers import Number
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import issparse
+
+from ..items import Array, Items
+from ..threads import Workers
+from .base import Metric, Prepared, Space
+from .forms import check_two_dimensions, is_table, refuse_rows, suggestion
+from .keys import MISSING, category_key, is_missing, keys_of
+from .vectors import LARGEST_VALUE, VectorSpace
+
+FARTHEST_NUMBER = -(2.0**700)  # the keys of text and of missing cells lie below this
+
+
+def columns_of(chunk: Any, metric: str) -> list[Any]:
+    if hasattr(chunk, "iloc") and is_table(chunk):
+        check_two_dimensions(chunk.shape)
+        return [column for _, column in chunk.items()]
+    if is_table(chunk):
+        return [chunk[name] for name in chunk.columns]
+    if np.ma.isMaskedArray(chunk):
+        chunk = np.where(np.ma.getmaskarray(chunk), np.array(None), chunk.data.astype(object))
+    array = np.asarray(chunk, object if isinstance(chunk, list) else None)
+    if array.dtype.names:
+        return [array[name] for name in array.dtype.names]
+    if issparse(chunk) or (array.ndim != 2 and array.dtype.kind not in "biuf"):
+        raise ValueError(f"metric={metric!r} needs a table of equal rows; {suggestion(chunk)}")
+    check_two_dimensions(array.shape)
+    return list(array.T)
+
+
+def is_declared_categorical(column: Any) -> bool:
+    return str(column.dtype).lower().startswith(("categor", "bool", "enum"))
+
+
+def cells_of(column: Any) -> Array:
+    """A column's keys. Times count as numbers: microseconds."""
+    if getattr(column.dtype, "tz", None) is not None:
+        column = column.dt.tz_convert(None)
+    if hasattr(column, "factorize") and (
+        column.dtype == object or not isinstance(column.dtype, np.dtype)
+    ):
+        codes, distinct = column.factorize()
+        return np.append(cells_of(np.asarray(distinct)), MISSING)[codes]
+    array = np.asarray(column)
+    if array.dtype.kind in "mM":
+        array = (array - np.zeros((), array.dtype)) / np.timedelta64(1, "us")
+    if array.dtype.kind in "biuf":
+        cells = array.astype(np.float64)
+        exact = 2.0**53 if array.dtype.kind in "iu" else -FARTHEST_NUMBER
+        if not (np.abs(cells) >= exact).any():
+            return np.where(np.isnan(cells), MISSING, cells)
+    return keys_of(array.tolist(), category_key, np.float64)
+
+
+def measurements_of(column: Any) -> Array | None:
+    """A column's numbers, or None if it holds anything else."""
+    kind = getattr(column.dtype, "kind", None) or np.asarray(column).dtype.kind
+    if kind in "mM":
+        return cells_of(column)
+    if kind not in "iufO":
+        return None
+    array = np.asarray(column)
+    if array.dtype.kind == "O":
+        if isinstance(array[0], str):
+            return None
+        distinct = dict.fromkeys(values := array.tolist(), np.nan)
+        for value in distinct:
+            if isinstance(value, Number) and not isinstance(value, bool | complex):
+                distinct[value] = float(value)  # type: ignore[arg-type]
+            elif not is_missing(value):
+                return None
+        array = np.fromiter(map(distinct.__getitem__, values), np.float64, len(values))
+    numbers = array.astype(np.float64)
+    return np.where(np.isnan(numbers), MISSING, numbers)
+
+
+class Hamming(Metric):
+    name = "hamming"
+    parameters = ("weights",)
+
+    def __init__(self, weights: Any = None) -> None:
+        self.given_weights = weights
+
+    def columns(self, chunk: Any, first_row: int) -> list[Any]:
+        columns = columns_of(chunk, self.name)
+        is_first = self.n_columns is None
+        self.check_columns(chunk, len(columns), first_row)
+        if is_first:
+            self.weights = self.weights_for(self.names or list(range(len(columns))))
+            self.lows, self.highs = np.full((2, len(columns)), [[np.inf], [-np.inf]])
+            self.numeric = np.zeros(len(columns), bool)
+        return columns
+
+    def weights_for(self, names: list[Any]) -> Array:
+        given = self.given_weights
+        if isinstance(given, Mapping):
+            if unknown := [name for name in given if name not in names]:
+                raise ValueError(f"weights names columns that the data do not have: {unknown}")
+            given = [given.get(name, 1.0) for name in names]
+        weights = np.ones(len(names)) if given is None else np.array(given, np.float64)
+        if weights.shape != (len(names),) or not (weights.min() >= 0 < weights.sum() < np.inf):
+            raise ValueError(
+                f"weights must be {len(names)} numbers, one for each column, none negative and"
+                f" not all zero; got {given!r}"
+            )
+        return weights
+
+    def encode(self, chunk: Any, first_row: int) -> Items:
+        columns = self.columns(chunk, first_row)
+        # A column with no weight is left out, so that it does not tell equal rows apart.
+        kept = np.flatnonzero(self.weights)
+        cells = np.empty((len(kept), len(columns[0])))
+        for out, number in zip(cells, kept, strict=True):
+            found = (measurements_of if self.numeric[number] else cells_of)(columns[number])
+            if found is None:
+                name = self.names[number] if self.names else int(number)
+                raise ValueError(f"column {name!r} was numeric when fitted, and now is not")
+            if self.numeric[number]:
+                too_large = (np.abs(found) > LARGEST_VALUE) & (found != MISSING)
+                refuse_rows(
+                    too_large, first_row, f"has a value beyond {LARGEST_VALUE:g} or infinite"
+                )
+            out[:] = found
+        return Items(np.ascontiguousarray(cells.T))
+
+    def space(self, items: Items, alike_everywhere: bool = False) -> Space:
+        kept = self.weights > 0
+        ranges = np.where(self.numeric & (self.highs > self.lows), self.highs - self.lows, 0)
+        return TableSpace(self.lows[kept], ranges[kept], self.weights[kept])
+
+
+class Gower(Hamming):
+    name = "gower"
+    parameters = ("weights", "categorical")  # type: ignore[assignment]
+
+    def __init__(self, weights: Any = None, categorical: Iterable[Any] = ()) -> None:
+        super().__init__(weights)
+        self.categorical = [categorical] if isinstance(categorical, str) else list(categorical)
+
+    def learn(self, chunks: Callable[[], Iterable[Any]]) -> None:
+        """A column is numeric if every cell in it is a number, a time or missing."""
+        first_row = 0
+        for chunk in chunks():
+            columns = self.columns(chunk, first_row)
+            if not first_row:
+                names = self.names or list(range(len(columns)))
+                if unknown := [name for name in self.categorical if name not in names]:
+                    raise ValueError(f"categorical names columns that the data lack: {unknown}")
+                self.numeric[:] = [name not in self.categorical for name in names]
+            for number in np.flatnonzero(self.numeric):
+                column = columns[number]
+                found = None if is_declared_categorical(column) else measurements_of(column)
+                self.numeric[number] = found is not None
+                if found is not None:
+                    present = found[(found != MISSING) & np.isfinite(found)]
+                    self.lows[number] = present.min(initial=self.lows[number])
+                    self.highs[number] = present.max(initial=self.highs[number])
+            first_row += len(columns[0])
+
+
+class TableSpace(VectorSpace):
+    """A sketch has numbers as shares of their range, and categories hashed to small integers."""
+
+    def __init__(self, lows: Array, ranges: Array, weights: Array) -> None:
+        self.kind, self.zoom, self.axes = "mixed", 1.0, None
+        self.weights, self.unit = weights, float(weights.sum())
+        self.numeric = ranges > 1e-300
+        self.lows = lows[self.numeric]
+        self.scales = np.divide(1, ranges, out=np.full(len(ranges), np.inf), where=self.numeric)
+
+    def finer(self, prepared: Prepared, vantages: Array, radii: Array) -> Self | None:
+        return None
+
+    def prepare(self, items: Items, workers: Workers) -> Prepared:
+        assert self.scales is not None
+        bits = (items.values + 0.0).view(np.uint64)
+        bits ^= bits >> np.uint64(32)
+        bits *= np.uint64(0x9E3779B97F4A7C15)
+        sketches = (bits >> np.uint64(40)).astype(np.float32)
+        numbers = items.values[:, self.numeric]
+        with np.errstate(over="ignore"):
+            shares = ((numbers - self.lows) * self.scales[self.numeric]).clip(-1, 2)
+        sketches[:, self.numeric] = np.where(numbers == MISSING, 4, shares)
+        return Prepared(items, Items(sketches), Items(np.full(len(items), 2.0**-21, np.float32)))
+
+    def is_tight(self, queries: Prepared, points: Prepared) -> bool:
+        return False  # two categories may hash alike

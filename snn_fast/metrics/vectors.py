@@ -1,0 +1,256 @@
+"""Numeric rows: Euclidean, Manhattan, Chebyshev, cosine, and places on a sphere."""
+
+import math
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+
+from .. import _core
+from .._core import content
+from ..items import Array, Items
+from ..threads import Workers, single_threaded_blas
+from .base import Metric, Prepared, Space
+from .forms import numeric_rows, refuse_rows
+
+EARTH_RADIUS = 6371.0088  # kilometres; the IUGG mean
+LARGEST_VALUE = 1e150  # squares of differences must not overflow
+
+NARROW = 4  # columns up to which float64 lanes cost little, and the tree always wins
+SAMPLE_ROWS = 2048
+FLOAT32_CLAMP = 1e15  # sketches are clamped so that their sums of squares stay finite
+
+# Principal components pay when a few of them hold much of the variance.
+MIN_ROTATED_COLUMNS, MIN_ROTATED_ROWS = 24, 2000
+MAX_COMPONENTS = 95
+LEADING_COMPONENTS, LEADING_SHARE, KEPT_SHARE = 12, 0.5, 0.75
+
+
+def finite_rows(chunk: Any, first_row: int, metric: str) -> Array:
+    """C-ordered rows of float32 where that loses nothing, or else of float64."""
+    array = numeric_rows(chunk, metric)
+    lossless = np.can_cast(array.dtype, np.float32)
+    values = np.require(array, np.float32 if lossless else np.float64, "CAE")
+    if (
+        array.dtype.kind == "f"
+        and not max(float(values.max()), -float(values.min())) <= LARGEST_VALUE
+    ):
+        refuse_rows(np.isnan(values), first_row, "has a NaN; metric='gower' allows missing values")
+        refuse_rows(np.isinf(values), first_row, "has an infinity")
+        problem = f"has a value beyond {LARGEST_VALUE:g}; scale the data down"
+        refuse_rows(np.abs(values) > LARGEST_VALUE, first_row, problem)
+    return values
+
+
+class Minkowski(Metric):
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def rows(self, chunk: Any, first_row: int) -> Array:
+        values = finite_rows(chunk, first_row, self.name)
+        self.check_columns(chunk, values.shape[1], first_row)
+        return values
+
+    def encode(self, chunk: Any, first_row: int) -> Items:
+        values = self.rows(chunk, first_row)
+        return Items(values.astype(np.float64, copy=False) if values.shape[1] <= NARROW else values)
+
+    def space(self, items: Items, alike_everywhere: bool = False) -> Space:
+        return VectorSpace(self.name, items.values, may_rotate=not alike_everywhere)
+
+    def is_narrow(self, items: Items) -> bool:
+        return items.values.shape[1] <= NARROW
+
+    def has_ties(self, items: Items) -> bool:
+        """Values on a lattice show as whole numbers, or as repeats within a column."""
+        values = np.sort(items.values[:, :8], axis=0)
+        return bool((values == values.round()).all() or (values[1:] == values[:-1]).any())
+
+
+class Cosine(Minkowski):
+    """Items are unit vectors, between which 1 - cos is half the squared distance."""
+
+    def encode(self, chunk: Any, first_row: int) -> Items:
+        values = self.rows(chunk, first_row)
+        largest = np.maximum(values.max(axis=1), -values.min(axis=1))
+        refuse_rows(largest == 0, first_row, "is all zeros, so it has no direction for 'cosine'")
+        # Dividing by the largest value first makes exact multiples of a row come out equal.
+        units = np.divide(values, largest[:, None], dtype=np.float64)
+        content.normalize(units)
+        return Items(units)
+
+
+class Sphere(Minkowski):
+    """Items are unit vectors in three dimensions, whose chords order as the arcs do."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.half_turn = 180.0 if name == "great_circle" else math.pi
+
+    def encode(self, chunk: Any, first_row: int) -> Items:
+        angles = self.rows(chunk, first_row).astype(np.float64, copy=False)
+        if angles.shape[1] != 2:
+            raise ValueError(
+                f"metric={self.name!r} needs two columns, latitude and longitude; "
+                f"got {angles.shape[1]}"
+            )
+        units = np.empty((len(angles), 3))
+        bad = content.place_on_sphere(angles, self.half_turn, units)
+        if bad >= 0:
+            advice = (
+                "latitude comes first, within ±90 degrees, and longitude is within ±360"
+                if self.name == "great_circle"
+                else "'haversine' takes radians; for degrees use metric='great_circle'"
+            )
+            raise ValueError(f"row {first_row + bad}, {angles[bad]}, is out of range: {advice}")
+        return Items(units)
+
+    def check_radius(self, name: str, radius: float) -> None:
+        if self.name == "haversine" and math.pi * (1 + 1e-6) < radius < math.inf:
+            raise ValueError(
+                f"{name}={radius:g} is above π, the largest 'haversine' distance; for degrees and"
+                " kilometres use metric='great_circle'"
+            )
+
+    def space(self, items: Items, alike_everywhere: bool = False) -> Space:
+        return VectorSpace("arc", items.values, EARTH_RADIUS if self.half_turn == 180 else 1.0)
+
+
+class VectorSpace(Space):
+    """Sketches are the values in float64, or centred, zoomed and perhaps rotated in float32.
+
+    A float32 sketch is rounded in proportion to its length, and the notes hold that slack.
+    """
+
+    scales: Array | None = None
+    weights: Array | None = None
+
+    def __init__(
+        self, kind: str, values: Array, unit: float = 1.0, may_rotate: bool = False
+    ) -> None:
+        self.kind, self.unit = kind, unit
+        self.single = values.shape[1] > NARROW
+        self.route = None if self.single else "tree"
+        self.axes: Array | None = None
+        sample = values[:: -(-len(values) // (SAMPLE_ROWS if self.single else 64))]
+        self.center = np.sort(sample[:: -(-len(sample) // 64)], axis=0)[min(len(sample), 64) // 4]
+        deviations = sample - self.center.astype(np.float64)
+        extents = np.sort(np.abs(deviations).max(axis=1))
+        extents = extents[extents > 0]
+        typical = extents[len(extents) // 2] if len(extents) else 1.0
+        # A power of two, so that zooming rounds nothing.
+        self.zoom = 2.0 ** min(-math.frexp(typical)[1], 1000)
+        if not self.single:
+            self._use_float64()
+        elif (
+            may_rotate
+            and kind in ("euclidean", "cosine")
+            and values.shape[1] >= MIN_ROTATED_COLUMNS
+            and len(values) >= MIN_ROTATED_ROWS
+        ):
+            self.axes = principal_axes(
+                deviations[np.abs(deviations).max(1) < 1e3 * typical] * self.zoom
+            )
+
+    def _use_float64(self) -> None:
+        self.single, self.axes = False, None
+        if self.zoom < 2.0**300:  # the squares are in no danger of underflow
+            self.zoom = 1.0
+
+    def finer(self, prepared: Prepared, vantages: Array, radii: Array) -> Self | None:
+        if prepared.notes is None or np.mean(radii < 30 * prepared.notes.values[vantages]) < 0.01:
+            return None
+        space = copy(self)
+        space._use_float64()
+        return space
+
+    def prepare(self, items: Items, workers: Workers) -> Prepared:
+        values = items.values
+        if not self.single:
+            if values.dtype == np.float64 and self.zoom == 1:
+                return Prepared(items)
+            bound = 2 * LARGEST_VALUE / self.zoom
+            return Prepared(items, Items(values.astype(np.float64).clip(-bound, bound) * self.zoom))
+        width = values.shape[1] if self.axes is None else self.axes.shape[1]
+        sketches = np.empty((len(values), width + (width < values.shape[1])), np.float32)
+        slack = np.empty(len(values), np.float32)
+        least = max(1, (1 << 16) // values.shape[1])
+        with single_threaded_blas:
+            workers.map(
+                lambda b: self._sketch(values[slice(*b)], sketches[slice(*b)], slack[slice(*b)]),
+                workers.blocks(len(values), least, 2 * least),
+            )
+        return Prepared(items, Items(sketches), Items(slack))
+
+    def _sketch(self, values: Array, sketches: Array, slack: Array) -> None:
+        bound = FLOAT32_CLAMP / self.zoom
+        moved = np.subtract(values, self.center, dtype=np.float64)
+        moved.clip(-bound, bound, out=moved)
+        moved *= self.zoom
+        squares = np.einsum("ij,ij->i", moved, moved)
+        # Each side of a pair is off by 2**-24 of its length, and the lengths differ by no more
+        # than the distance, whose own share the kernel's relative error covers.
+        rounding = 2.0**-22 * (math.sqrt(values.shape[1]) if self.kind == "manhattan" else 1)
+        if self.axes is not None:
+            moved = moved @ self.axes
+        sketches[:, : moved.shape[1]] = moved
+        if moved.shape[1] < values.shape[1]:
+            left = squares - np.einsum("ij,ij->i", moved, moved)
+            sketches[:, -1] = np.sqrt(left.clip(0))
+            rounding += 8 * math.sqrt(values.shape[1] * 2.0**-52)  # that difference cancels
+        # The floor covers squares that underflow. Infinite slack marks a clamped row.
+        slack[:] = np.where(
+            squares < FLOAT32_CLAMP**2 / 2, rounding * np.sqrt(squares) + 1e-17, np.inf
+        )
+
+    def is_tight(self, queries: Prepared, points: Prepared) -> bool:
+        if points.sketches is None or queries.sketches is None:
+            return True
+        if points.notes is None or queries.notes is None:
+            return self.zoom == 1
+        whole = points.sketches.values.shape[1] == points.items.values.shape[1] and (
+            self.axes is None or self.axes.shape[0] == self.axes.shape[1]
+        )
+        return whole and points.notes.values.max() < np.inf
+
+    def measure(self, queries: Prepared, points: Prepared) -> Any:
+        dtype = np.result_type(queries.items.values, points.items.values)
+        sides = [
+            (
+                side.items.values.astype(dtype, copy=False),
+                (side.items if side.sketches is None else side.sketches).values,
+                None if side.notes is None else side.notes.values,
+            )
+            for side in (queries, points)
+        ]
+        return _core.search.Vectors(
+            self.kind,
+            *sides,
+            zoom=self.zoom,
+            unit=self.unit,
+            tight=self.is_tight(queries, points),
+            rotated=self.axes is not None,
+            scales=self.scales,
+            weights=self.weights,
+        )
+
+
+def principal_axes(sample: Array) -> Array | None:
+    """Orthonormal columns, by falling variance, or None if the variance is spread too evenly.
+
+    Any orthonormal axes give true bounds, so one round of subspace iteration is enough.
+    """
+    sample = sample - sample.mean(axis=0)
+    width = sample.shape[1]
+    with single_threaded_blas:
+        basis = np.eye(width) if width <= 2 * MAX_COMPONENTS else None
+        if basis is None:
+            start = np.random.default_rng(0).standard_normal((width, MAX_COMPONENTS + 32))
+            basis = np.linalg.qr(sample.T @ (sample @ start))[0]
+        reduced = sample @ basis
+        variances, turn = np.linalg.eigh(reduced.T @ reduced)
+        axes = basis @ turn[:, ::-1]
+    shares = np.cumsum(variances[::-1]) / max(np.einsum("ij,ij->", sample, sample), 1e-300)
+    if basis.shape[1] == width:
+        return axes if shares[LEADING_COMPONENTS - 1] >= LEADING_SHARE else None
+    return axes[:, :MAX_COMPONENTS].copy() if shares[MAX_COMPONENTS - 1] >= KEPT_SHARE else None

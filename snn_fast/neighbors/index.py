@@ -1,0 +1,131 @@
+"""Points laid out for searching: in the order of an mvp-tree, or sorted for a scan."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._core import copying
+from ..items import Array, Items
+from ..metrics import Prepared, Space
+from ..threads import Workers, per_thread
+
+# Subtrees of this height (65,536 points) stay in cache, and are built by one thread.
+SUBTREE_HEIGHT = 5
+
+
+@dataclass
+class Index:
+    """`order[p]` is the item at position p. A scan's index may have no tree."""
+
+    space: Space
+    points: Prepared
+    order: Array
+    vantages: Array | None = None
+    shells: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.order)
+
+    def nodes(self) -> Any:
+        return _core.search.Nodes(len(self), self.vantages, self.shells)
+
+    def positions(self) -> Array:
+        return inverse(self.order)
+
+    def homes(
+        self, queries: Prepared, workers: Workers, height: int = 0, least: int = 4096
+    ) -> tuple[Array, Array]:
+        """An order that puts near queries together, and the subtree at which each arrives.
+
+        A subtree is named by its first position, and is a child of a node at this height.
+        """
+        n = len(queries.items)
+        order, homes = np.arange(n, dtype=np.int32), np.empty(n, np.int32)
+        workers = threads_for(self.space, workers)
+        measure, nodes = measures(self.space, queries, self.points, workers), self.nodes()
+        blocks = workers.blocks(n, least, max(least, 1 << 16))
+        workers.map(
+            lambda b: _core.search.find_homes(
+                measure(), nodes, height, order[slice(*b)], homes[slice(*b)]
+            ),
+            blocks,
+        )
+        if len(blocks) > 1:
+            merged = np.argsort(homes, kind="stable")
+            order, homes = order[merged], homes[merged]
+        return order, homes
+
+
+def inverse(order: Array) -> Array:
+    positions = np.empty(len(order), np.int32)
+    copying.invert(order, positions)
+    return positions
+
+
+def threads_for(space: Space, workers: Workers) -> Workers:
+    return workers.child(with_progress=True) if space.costly else workers
+
+
+def measures(
+    space: Space, queries: Prepared, points: Prepared, workers: Workers
+) -> Callable[[], Any]:
+    """Gives each thread a measure of its own, which the workers can cancel."""
+
+    def make() -> Any:
+        measure = space.measure(queries, points)
+        measure.checkpoint = workers.checkpoint
+        return measure
+
+    return per_thread(make)
+
+
+def build_tree(space: Space, items: Prepared, workers: Workers) -> Index:
+    n = len(items.items)
+    levels = _core.search.level_starts(n)
+    top = len(levels) - 2
+    vantages = np.zeros((levels[-1], 2), np.int32)
+    shells = np.full((levels[-1], 4, 2, 2), np.inf)  # a missing child is infinitely far
+    runs = np.empty((6, n), np.int32)
+    runs[0] = np.arange(n, dtype=np.int32)
+    paths = np.empty((n, 2 * (top + 1))) if space.costly else None
+    nodes = _core.search.Nodes(n, vantages, shells)
+    workers = threads_for(space, workers)
+    measure = measures(space, items, items, workers)
+
+    def build(height: int, lowest: int) -> None:
+        workers.map(
+            lambda start: _core.search.Builder(measure(), nodes, runs, paths).build(
+                height, start, lowest
+            ),
+            range(0, n, _core.search.LEAF_SIZE << 2 * (height + 1)),
+            "building the tree",
+        )
+
+    # Split level by level until there are subtrees enough to share out.
+    subtree = min(SUBTREE_HEIGHT, top)
+    while subtree > 2 and levels[subtree + 1] - levels[subtree] < 2 * workers.n_threads:
+        subtree -= 1
+    for height in range(top, subtree, -1):
+        build(height, height)
+    build(subtree, 0)
+
+    smallest = shells[: levels[1], :, 0, 1]
+    radii = smallest.max(axis=1, where=smallest < np.inf, initial=0)
+    if n > 256 and (finer := space.finer(items, vantages[: levels[1], 0], radii)):
+        return build_tree(finer, finer.prepare(items.items, workers), workers)
+    order = runs[0].copy()
+    if paths is not None:
+        items = items._replace(notes=Items(paths))
+    return Index(space, items.take(order, workers), order, inverse(order)[vantages], shells)
+
+
+def sort_for_scan(space: Space, items: Prepared, workers: Workers) -> Index | None:
+    """None where the tree's order serves a scan as well as any."""
+    sizes = space.sizes(items)
+    if sizes is None and not space.costly:
+        return None
+    order = np.arange(len(items.items)) if sizes is None else np.argsort(sizes, kind="stable")
+    return Index(space, items.take(order, workers), order.astype(np.int32))

@@ -1,0 +1,166 @@
+"""Finished neighbour lists, and the rule that they follow."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .. import _core, checks, memory
+from .._core import copying
+from ..items import Array, offsets_of
+from ..threads import Workers
+
+ENTRY_BYTES = 12  # a point's number and its distance
+WITHIN = 1 + 1e-9  # as in the kernels
+Block = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Which points make a list: the paper's k and δ, and what happens to ties."""
+
+    k: int
+    max_distance: float = math.inf
+    keep_ties: bool = False
+    # No list can be longer than this, whatever the cap allows.
+    n_points: int = 2**31 - 1
+    # Without distances, lists take a third of the room. They are then left as an empty array.
+    with_distances: bool = True
+
+    @staticmethod
+    def checked(n_neighbors: Any, max_distance: Any, ties: Any) -> "Rule":
+        return Rule(
+            checks.whole_number("n_neighbors", n_neighbors, 1),
+            math.inf if max_distance is None else checks.number("max_distance", max_distance),
+            checks.one_of("ties", ties, ("keep", "first")) == "keep",
+        )
+
+    @property
+    def cap(self) -> int:
+        return min(max(8 * self.k, 64) if self.keep_ties else self.k, self.n_points)
+
+    def selection(self, n_slots: int, ranks: Array, own_ranks: Array | None) -> Any:
+        return _core.search.Selection(self, n_slots, ranks, own_ranks)
+
+    def among(self, n_points: int) -> "Rule":
+        """The same rule for this many candidates, with no room wasted."""
+        n_points = max(n_points, 1)
+        return replace(self, k=min(self.k, n_points), n_points=n_points)
+
+
+@dataclass
+class Lists:
+    """List p is `points[starts[p]:starts[p] + counts[p]]`, nearest first. There may be gaps."""
+
+    starts: Array
+    counts: Array
+    points: Array
+    distances: Array
+    capped: Array
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def of(self, chosen: Array | slice) -> "Lists":
+        starts, counts, capped = self.starts[chosen], self.counts[chosen], self.capped[chosen]
+        return Lists(starts, counts, self.points, self.distances, capped)
+
+    def reaches(self, rule: Rule) -> Array:
+        """Each list's k-th distance, or δ where that is less or the list is shorter."""
+        reaches = np.full(len(self), rule.max_distance)
+        full = np.flatnonzero(self.counts >= rule.k)
+        reaches[full] = np.minimum(self.distances[self.starts[full] + rule.k - 1], reaches[full])
+        return reaches
+
+    def packed(self, names: Array | None = None, workers: Workers | None = None) -> "Lists":
+        """The same lists end to end, with each point q called `names[q]` if those are given."""
+        indptr, workers = offsets_of(self.counts), workers or Workers()
+        points, distances = np.empty(indptr[-1], np.int32), np.empty(indptr[-1])
+        arrays = (self.starts, self.points, self.distances, names, indptr, points, distances)
+        workers.map(lambda b: copying.pack(*arrays, *b), workers.blocks(len(self), 2048, 1 << 15))
+        return Lists(indptr[:-1], self.counts, points, distances, self.capped)
+
+    @staticmethod
+    def join(parts: Sequence["Lists"]) -> "Lists":
+        shifts = offsets_of(np.array([len(part.points) for part in parts]))
+        moved = [replace(part, starts=part.starts + shifts[i]) for i, part in enumerate(parts)]
+        return Lists(
+            *map(np.concatenate, zip(*(vars(part).values() for part in moved), strict=True))
+        )
+
+    def replacing(self, chosen: Array, parts: Sequence["Lists"]) -> "Lists":
+        """These lists, with the chosen ones taken in turn from `parts`."""
+        if not len(chosen):
+            return self
+        if len(chosen) == len(self):
+            return Lists.join(parts)
+        which = np.arange(len(self))
+        which[chosen] = len(self) + np.arange(len(chosen))
+        return Lists.join([self, *parts]).of(which)
+
+
+def collect(
+    fill: Callable[[int, int, Any], None],
+    blocks: list[Block],
+    rule: Rule,
+    workers: Workers,
+    phase: str | None = None,
+) -> Lists:
+    """Gather what `fill(start, stop, output)` writes for each block of queries.
+
+    Each block writes straight into its share of the result. Only if ties overrun some share
+    are the blocks copied together afterwards.
+    """
+    n = blocks[-1][1] if blocks else 0
+    expected = rule.k if rule.max_distance == math.inf else min(rule.k, 32)
+    what, advice = f"lists of {rule.k:,} neighbours for {n:,} points", "ask for fewer neighbours"
+    memory.require(n * expected * ENTRY_BYTES, what, advice)
+    shares = offsets_of(np.array([(b - a) * expected + rule.keep_ties * 64 for a, b in blocks]))
+    starts, counts, capped = np.empty(n, np.int64), np.empty(n, np.int32), np.empty(n, bool)
+    points, distances = np.empty(shares[-1], np.int32), np.empty(shares[-1] * rule.with_distances)
+    overrun: list[int] = []
+
+    def work(number: int) -> Any:
+        share = slice(shares[number], shares[number + 1])
+        lengths = distances[share] if rule.with_distances else None
+        output = _core.search.Output(starts, counts, capped, points[share], lengths)
+        fill(*blocks[number], output)
+        if output.room > share.stop - share.start:
+            overrun.append(output.used)
+            memory.require(sum(overrun) * ENTRY_BYTES, what, advice)
+        return output
+
+    outputs = workers.map(work, range(len(blocks)), phase)
+    if overrun:
+        shares = offsets_of(np.array([output.used for output in outputs]))
+        points = np.concatenate([output.points[: output.used] for output in outputs])
+        if rule.with_distances:
+            distances = np.concatenate([output.distances[: output.used] for output in outputs])
+    for (start, stop), share in zip(blocks, shares[:-1], strict=True):
+        starts[start:stop] += share
+    return Lists(starts, counts, points, distances, capped)
+
+
+def choose(
+    candidates: Lists,
+    rule: Rule,
+    ranks: Array,
+    own_ranks: Array | None,
+    workers: Workers,
+    copies: Array | None = None,
+) -> Lists:
+    """Apply the rule to candidates in any order. `ranks` settles ties, as in the search.
+
+    With `copies`, candidate p stands for the points from `copies[p]` up to `copies[p + 1]`.
+    """
+    longest = int(candidates.counts.max(initial=0)) + 1
+    rule = rule.among(longest if copies is None else len(ranks))
+    arrays = (candidates.starts, candidates.counts, candidates.points, candidates.distances)
+
+    def fill(start: int, stop: int, output: Any) -> None:
+        rule.selection(1, ranks, own_ranks).choose(*arrays, copies, start, stop, output)
+
+    least = max(1, (1 << 16) // longest)
+    return collect(fill, workers.blocks(len(candidates), least, 16 * least), rule, workers)

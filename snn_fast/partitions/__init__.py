@@ -1,0 +1,1 @@
+"""Clustering through partitions on disk: the exact route, and the sampled one."""

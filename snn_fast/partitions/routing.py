@@ -1,0 +1,228 @@
+"""Sending rows to partitions, so that equal rows meet and near rows mostly do.
+
+A fork divides rows among its children: by the top of an mvp-tree that was built on a sample, or
+by hash where distance does not help. A block of rows is routed into one run file, which has a
+record for each child. A child's pile is its records from all the runs, in row order.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _core
+from ..items import Array, Items
+from ..metrics import Metric
+from ..neighbors.index import Index, build_tree, measures, threads_for
+from ..neighbors.search import TILE
+from ..runners import Runner
+from ..threads import Workers, ranges
+from .plan import Plan
+from .store import Store
+
+FILL = 0.8  # of a partition's capacity, which leaves room for the sample's error
+MOST_CHILDREN = 1024
+SAMPLE_HEIGHT = 2  # a child is 256 items of the sample, where memory allows
+
+
+@dataclass
+class Batch:
+    """Records that are read together, each named by its file and start."""
+
+    store: Store
+    records: list[tuple[str, int]]
+
+    def load_rows(self) -> tuple[Array, Items]:
+        rows, items = zip(*(self.store.load(*record) for record in self.records), strict=True)
+        return np.concatenate(rows), Items.join(items)
+
+
+class Pile(NamedTuple):
+    """One child's rows. `table` has a row for each run: the record's start and its length."""
+
+    store: Store
+    name: str  # of the fork
+    child: int
+    table: Array
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.table[:, 1].sum())
+
+    def batches(self, size: int) -> list[Batch]:
+        batches, held = [], size
+        for run, (start, length) in enumerate(self.table.tolist()):
+            if length:
+                if held + length > size:
+                    batches.append(Batch(self.store, []))
+                    held = 0
+                batches[-1].records.append((f"run.{self.name}.{run}", start))
+                held += length
+        return batches
+
+
+@dataclass
+class Fork:
+    """A child is another fork, a partition's number, or None where no row went."""
+
+    name: str
+    n_children: int
+    top: Index | None = None
+    height: int = 0
+    children: list[Any] = field(default_factory=list)
+
+    def divide(self, metric: Metric, items: Items, rows: Array, workers: Workers) -> list[Array]:
+        """The items that go to each child, in their order."""
+        if self.top is None:
+            salt = np.uint64((0x9E3779B97F4A7C15 * (2 * len(self.name) + 1)) % 2**64)
+            mixed = (metric.scatter(items, rows, workers) * salt) >> np.uint64(32)
+            children = (mixed * np.uint64(self.n_children) >> np.uint64(32)).astype(np.uint16)
+            order = np.argsort(children, kind="stable")
+            sizes = np.bincount(children, minlength=self.n_children)
+            return np.split(order, np.cumsum(sizes[:-1]))
+        top = with_space(self.top, metric)
+        groups: list[list[Array]] = [[] for _ in range(self.n_children)]
+        firsts = np.arange(self.n_children + 1) * (_core.search.LEAF_SIZE << 2 * self.height)
+        size = max(1 << 17, 512 * self.n_children)  # stays in cache on the way down
+
+        def send(block: tuple[int, int]) -> tuple[Array, list[int]]:
+            alone = workers.child()
+            order, homes = top.homes(
+                top.space.prepare(items.run(*block), alone), alone, self.height, size
+            )
+            return order + block[0], np.searchsorted(homes, firsts.astype(np.int32)).tolist()
+
+        for order, bounds in threads_for(top.space, workers).map(send, ranges(len(items), size)):
+            for child, group in enumerate(groups):
+                group.append(order[bounds[child] : bounds[child + 1]])
+        return [np.concatenate(group) for group in groups]
+
+    def reached(
+        self, metric: Metric, items: Items, reaches: Array, skipped: int, workers: Workers
+    ) -> Iterator[tuple[int, Array]]:
+        """Each partition but one that may hold a point within reach, with the items that reach it."""
+        for child, chosen in self._children_reached(metric, items, reaches, skipped, workers):
+            if isinstance(child, Fork):
+                inner = child.reached(metric, items.take(chosen), reaches[chosen], skipped, workers)
+                yield from ((number, chosen[some]) for number, some in inner)
+            else:
+                yield child, chosen
+
+    def _children_reached(
+        self, metric: Metric, items: Items, reaches: Array, skipped: int, workers: Workers
+    ) -> Iterator[tuple[Any, Array]]:
+        wanted = [child is not None and child != skipped for child in self.children]
+        if self.top is None:
+            everything = np.arange(len(items), dtype=np.int32)
+            yield from ((self.children[i], everything) for i in np.flatnonzero(wanted))
+            return
+        top = with_space(self.top, metric)
+        measure = measures(top.space, top.space.prepare(items, workers), top.points, workers)()
+        n_tiles = max(1, (1 << 16) // self.n_children)
+        room, found = np.empty((n_tiles * self.n_children + 1, 3), np.int64), []
+        for block in ranges(len(items), n_tiles * TILE):
+            count = _core.search.find_reached(
+                measure, top.nodes(), self.height, reaches, *block, room
+            )
+            found.append(room[:count][np.take(wanted, room[:count, 0])])
+        tiles = np.concatenate(found)
+        tiles = tiles[np.argsort(tiles[:, 0], kind="stable")]
+        children, starts, counts = np.unique(tiles[:, 0], return_index=True, return_counts=True)
+        for i in np.argsort(-counts, kind="stable"):  # the nearest first, as a rule
+            _, firsts, masks = tiles[starts[i] : starts[i] + counts[i]].T
+            lanes = np.flatnonzero(
+                np.unpackbits(masks.astype("<u4").view(np.uint8), bitorder="little")
+            )
+            yield (
+                self.children[children[i]],
+                (firsts[lanes // TILE] + lanes % TILE).astype(np.int32),
+            )
+
+
+def storable(index: Index) -> Index:
+    """A user's function stays out of scratch files: it may have state, or not pickle at all."""
+    return replace(index, space=None) if index.space.costly else index  # type: ignore[arg-type]
+
+
+def with_space(index: Index, metric: Metric) -> Index:
+    return index if index.space else replace(index, space=metric.space(index.points.items))
+
+
+def _draw(batch: Any, workers: Workers, share: float) -> Items:
+    rows, items = batch.load_rows()
+    rng = np.random.default_rng(rows[0])
+    count = min(int(share * len(items)) + 1, len(items))
+    return items.take(np.sort(rng.choice(len(items), count, replace=False, shuffle=False)))
+
+
+def grow_top(metric: Metric, sample: Items, workers: Workers) -> Index:
+    """A tree that keeps nothing of its sample but the vantage points."""
+    space = metric.space(sample, alike_everywhere=True)
+    tree = build_tree(space, space.prepare(sample, workers), workers)
+    assert tree.vantages is not None
+    used, vantages = np.unique(tree.vantages, return_inverse=True)
+    vantages = vantages.reshape(-1, 2).astype(np.int32)
+    return storable(replace(tree, points=tree.points.take(used), vantages=vantages))
+
+
+def _route(job: Any, workers: Workers, metric: Metric, store: Store, name: str) -> Array:
+    fork = store.load(f"fork.{name}", mapped=True)
+    rows, items = job.batch.load_rows()
+    groups = fork.divide(metric, items, rows, workers)
+    sizes = np.array([len(group) for group in groups])
+    records = ((rows[group], items.take(group)) for group in groups if len(group))
+    table = np.column_stack([sizes, sizes])
+    table[sizes > 0, 0] = store.save_each(f"run.{name}.{job.number}", records)
+    return table
+
+
+@dataclass
+class _Numbered:
+    number: int
+    batch: Any
+
+    def remote_rows(self, client: Any) -> Any:
+        return self.batch.remote_rows(client) if hasattr(self.batch, "remote_rows") else None
+
+    def given(self, rows: Any) -> "_Numbered":
+        return _Numbered(self.number, self.batch.given(rows))
+
+
+def split(
+    name: str,
+    batches: Callable[[], Iterable[Any]],
+    n_rows: int,
+    by_distance: bool,
+    metric: Metric,
+    plan: Plan,
+    store: Store,
+    runner: Runner,
+) -> tuple[Fork, list[Pile]]:
+    """Route the rows of `batches`, each of which has `load_rows`, into piles."""
+    wanted = max(2, int(np.ceil(n_rows / (FILL * plan.partition_rows))))
+    # Too many children would cut a block into records too small to read quickly.
+    most = min(max(plan.block_rows // 256, 16), MOST_CHILDREN)
+    if wanted > most:
+        wanted = min(int(np.ceil(wanted**0.5)), most)
+    fork = Fork(name, wanted)
+    if by_distance:
+        leaf = _core.search.LEAF_SIZE
+        fits = [h for h in range(SAMPLE_HEIGHT + 1) if wanted * leaf << 2 * h <= plan.block_rows]
+        fork.height = max(fits, default=0)
+        size = wanted * leaf << 2 * fork.height
+        sample = Items.join(runner.map(_draw, batches(), size / n_rows, phase="sampling"))
+        sample = sample.take(
+            np.random.default_rng(0).permutation(np.resize(np.arange(len(sample)), size))
+        )
+        fork.top = grow_top(metric, sample, runner.workers)
+    store.save(f"fork.{name}", fork)
+    jobs: Iterable[Any] = (_Numbered(*job) for job in enumerate(batches()))
+    if isinstance(given := batches(), list):
+        jobs = [_Numbered(*job) for job in enumerate(given)]
+    if fork.top is None and not metric.scatters_alike:
+        runner = Runner(runner.workers, runner.budget)
+    tables = np.stack(runner.map(_route, jobs, metric, store, name, phase="partitioning"))
+    fork.children = [None] * wanted
+    piles = [Pile(store, name, child, tables[:, child].copy()) for child in range(wanted)]
+    return fork, [pile for pile in piles if pile.n_rows]

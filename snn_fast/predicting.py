@@ -1,0 +1,105 @@
+"""Labels for new items, from the fitted point that is nearest to each."""
+
+import os
+import weakref
+from contextlib import ExitStack
+from typing import Protocol
+
+import numpy as np
+
+from .arena import release
+from .items import Array, Items
+from .metrics import Metric
+from .neighborhoods import grow_forest, load_if_it_fits
+from .neighbors.lists import WITHIN, Lists, Rule
+from .neighbors.points import merge_repeats
+from .neighbors.search import plan_search, search_index
+from .partitions.plan import Costs
+from .reading import Reader
+from .runners import Runner
+from .scratch import PathLike
+from .threads import Workers, ranges
+
+# A new item joins its nearest point's cluster within this many times that point's reach.
+REACH_ALLOWANCE = 2.0
+
+
+class Finder(Protocol):
+    def search(self, items: Items, rule: Rule, workers: Workers) -> Lists: ...
+
+    def fetch(self, names: Array) -> tuple[Items, Array]:
+        """These points' items and first rows."""
+
+
+class InMemoryFinder:
+    def __init__(
+        self, metric: Metric, items: Items, rule: Rule, algorithm: str, workers: Workers
+    ) -> None:
+        points = merge_repeats(metric, items, rule, workers)
+        space = metric.space(points.items)
+        job, self.route = plan_search(space, points.items, rule, points.ranks, algorithm, workers)
+        self.index, self.ranks = job.index, job.ranks
+        self.first_rows = job.index.order if points.kept is None else points.kept[job.index.order]
+
+    def search(self, items: Items, rule: Rule, workers: Workers) -> Lists:
+        return search_index(self.index, items, rule, self.ranks, self.route, workers)
+
+    def fetch(self, names: Array) -> tuple[Items, Array]:
+        return self.index.points.items.take(names), self.first_rows[names]
+
+
+class Predictor:
+    """An index of the fitted points, in memory or in a scratch folder that lasts as long as it."""
+
+    def __init__(
+        self,
+        reader: Reader,
+        rule: Rule,
+        algorithm: str,
+        runner: Runner,
+        scratch_dir: PathLike | None,
+    ) -> None:
+        self.rule, self.metric = rule, reader.metric
+        distinct = Rule(1, keep_ties=True, with_distances=False)
+        costs = Costs.of(reader, distinct, keeps_links=False)
+        items = load_if_it_fits(reader, costs, runner)
+        self.finder: Finder
+        if items is not None:
+            self.finder = InMemoryFinder(self.metric, items, distinct, algorithm, runner.workers)
+        else:
+            stack = ExitStack()
+            self.finder = stack.enter_context(
+                grow_forest(reader, costs, algorithm, runner, scratch_dir)
+            )
+            weakref.finalize(self, close_if_owner, stack, os.getpid())
+
+    def label(self, items: Items, labels: Array, workers: Workers) -> Array:
+        found = np.full(len(items), -1, np.int32)
+        nearest = self.finder.search(items, Rule(1, self.rule.max_distance), workers)
+        asked = np.flatnonzero(nearest.counts)
+        if not len(asked):
+            return found
+        distances = nearest.distances[nearest.starts[asked]]
+        names, which = np.unique(nearest.points[nearest.starts[asked]], return_inverse=True)
+        points, rows = self.finder.fetch(names)
+        theirs = np.empty(len(rows), np.int32)
+        by_row = np.argsort(rows) if isinstance(labels, np.memmap) else None
+        for block in ranges(len(rows), len(rows) if by_row is None else 256):
+            some = slice(None) if by_row is None else by_row[slice(*block)]
+            theirs[some] = labels[rows[some]]
+            release(labels)
+        # Only where the answer hangs on it is a point's own reach looked up.
+        reaches = np.zeros(len(names))
+        unsure = np.unique(which[(distances > 0) & (theirs[which] >= 0)])
+        if len(unsure):
+            own = self.finder.search(points.take(unsure), Rule(self.rule.k + 1), workers)
+            reaches[unsure] = own.distances[own.starts + own.counts - 1]
+        within = distances <= REACH_ALLOWANCE * WITHIN * reaches[which]
+        found[asked] = np.where(within, theirs[which], -1)
+        return found
+
+
+def close_if_owner(stack: ExitStack, pid: int) -> None:
+    """A forked child must leave its parent's folder alone."""
+    if os.getpid() == pid:
+        stack.close()

@@ -1,0 +1,187 @@
+"""A source read through a metric: blocks of encoded items."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from .arena import Arena
+from .items import Array, Items
+from .metrics import Metric
+from .runners import Runner
+from .scratch import PathLike, scratch_root
+from .sources import NpyFile, Sliced, Source, count_rows
+from .threads import Workers, ranges
+
+HEAD_ROWS = 64
+ENCODED_AT_ONCE = 1 << 20  # bytes
+
+
+@dataclass
+class Block:
+    """Rows start..stop. Where the source allows, reading waits for the thread that wants them."""
+
+    start: int
+    stop: int
+    metric: Metric
+    origin: Sliced | Items
+
+    def load(self) -> Items:
+        if isinstance(self.origin, Items):
+            return self.origin
+        return self.metric.encode(self.origin.read(self.start, self.stop), self.start)
+
+    def load_rows(self) -> tuple[Array, Items]:
+        return np.arange(self.start, self.stop), self.load()
+
+    def remote_rows(self, client: Any) -> Any:
+        """For a Dask array, the future of these rows, which workers then pass among themselves."""
+        if isinstance(self.origin, Sliced) and self.origin.is_dask:
+            return client.compute(self.origin.data[self.start : self.stop])
+        return None
+
+    def given(self, rows: Any) -> "Block":
+        return Block(self.start, self.stop, self.metric, self.metric.encode(rows, self.start))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A task gets a file's name, or else only its own rows."""
+        origin = self.origin
+        if isinstance(origin, Sliced) and not isinstance(origin, NpyFile):
+            origin = Items(np.empty(0)) if origin.is_dask else self.load()
+        return Block, (self.start, self.stop, self.metric, origin)
+
+
+class Reader:
+    """With `fitting`, the metric first learns from the source, and no rows at all is an error."""
+
+    def __init__(self, source: Source, metric: Metric, fitting: bool = True) -> None:
+        self.source, self.metric = source, metric
+        if fitting:
+            metric.learn(source.chunks)
+        # A stream's first pass is begun here, and carried on by whoever reads next.
+        self._begun: Iterator[Items] | None = None
+        if isinstance(source, Sliced):
+            raw = source.read(0, HEAD_ROWS) if source.n_rows else None
+            head = None if raw is None else metric.encode(raw, 0)
+            self._as_it_is = isinstance(raw, np.ndarray) and bool(
+                head and np.may_share_memory(head.values, raw)
+            )
+        else:
+            rest = self._encoded_chunks()
+            head = next(rest, None)
+            self._begun = chain([head] if head else [], rest)
+        if head is None and fitting:
+            raise ValueError("X has 0 rows (0 samples), and at least 1 is needed")
+        self.head = head and head.take(np.arange(min(len(head), HEAD_ROWS)))
+        self.row_bytes = 1.0 if head is None else metric.bytes_of(head) / len(head)
+        if head and head.offsets is not None and isinstance(source, Sliced):
+            # Lengths may drift along a sorted file.
+            starts = range(HEAD_ROWS, source.n_rows, max(source.n_rows // 16, 64 * HEAD_ROWS))
+            sample = [head, *(metric.encode(source.read(s, s + HEAD_ROWS), s) for s in starts)]
+            self.row_bytes = sum(map(metric.bytes_of, sample)) / sum(map(len, sample))
+
+    def count_rows(self) -> int:
+        if self.source.n_rows is None:
+            self._begun = None
+            deque(self.source.chunks(), maxlen=0)
+        assert self.source.n_rows is not None
+        return self.source.n_rows
+
+    def fingerprint(self) -> int:
+        """A cheap sign of whether the data have changed: their length and their first rows."""
+        if self.head is None or not self.metric.scatters_alike:
+            return self.source.n_rows or 0
+        hashes = self.metric.scatter(self.head, None, Workers())
+        return hash((self.source.n_rows, *hashes.tolist()))
+
+    def compute(
+        self,
+        function: Callable[[Items], Array],
+        row_bytes: float,
+        dtype: Any,
+        runner: Runner,
+        scratch_dir: PathLike | None,
+        columns: tuple[int, ...] = (),
+    ) -> Array:
+        """The function's values for all rows, which takes `row_bytes` for each while it works."""
+        n_rows, each = self.count_rows(), 4 * self.row_bytes + row_bytes
+        size, arena = max(n_rows, 1), Arena()
+        if not runner.fits(n_rows * each):
+            size = max(int(runner.budget / 4 / each), 64)
+            arena = Arena(scratch_root(scratch_dir), 4 * runner.budget)
+        elif n_rows:
+            return function(self.load_all(runner.workers))
+        out = arena.zeros((n_rows, *columns), dtype)
+        for block in self.blocks(size):
+            out[block.start : block.stop] = function(block.load())
+            arena.release()
+        return out
+
+    def rows_in(self, n_bytes: float, extra_per_row: float = 0) -> int:
+        return max(1, int(n_bytes / (self.row_bytes + extra_per_row)))
+
+    def _encoded_chunks(self) -> Iterator[Items]:
+        start = 0
+        for chunk in self.source.chunks():
+            yield self.metric.encode(chunk, start)
+            start += count_rows(chunk)
+
+    def blocks(self, size: int) -> Iterable[Block]:
+        """One pass. Every block but the last has `size` rows, however the source is chunked."""
+        if isinstance(self.source, Sliced):
+            return [
+                Block(*run, self.metric, self.source) for run in ranges(self.source.n_rows, size)
+            ]
+        chunks, self._begun = self._begun or self._encoded_chunks(), None
+        return self._rechunked(chunks, size)
+
+    def _rechunked(self, chunks: Iterator[Items], size: int) -> Iterator[Block]:
+        held: list[Items] = []
+        start = stop = 0
+        for items in chunks:
+            while len(items):
+                wanted = min(start + size - stop, len(items))
+                held.append(items.run(0, wanted))
+                items, stop = items.run(wanted, len(items)), stop + wanted
+                if stop - start == size:
+                    yield Block(start, stop, self.metric, Items.join(held))
+                    held, start = [], stop
+        if held:
+            yield Block(start, stop, self.metric, Items.join(held))
+
+    def load(self, workers: Workers, most_rows: float = math.inf) -> Items | None:
+        """All the items, or None if there are more than `most_rows`."""
+        if isinstance(self.source, Sliced):
+            n_rows = self.source.n_rows
+            if n_rows > most_rows:
+                return None
+            if self._as_it_is:
+                return Block(0, n_rows, self.metric, self.source).load()
+            blocks = self.blocks(max(self.rows_in(ENCODED_AT_ONCE), 1024))
+            return Items.join(workers.map(Block.load, blocks, "reading"))
+        held: list[Items] = []
+        rest, self._begun = self._begun or self._encoded_chunks(), None
+        n_rows = 0
+        for items in rest:
+            held.append(items)
+            n_rows += max(len(items), self.metric.bytes_of(items) / self.row_bytes)
+            if n_rows > most_rows:
+                self._begun = chain(drained(held), rest)
+                return None
+        return Items.join(held)
+
+    def load_all(self, workers: Workers) -> Items:
+        items = self.load(workers)
+        assert items is not None
+        return items
+
+
+def drained(held: list[Items]) -> Iterator[Items]:
+    """Lets go of each as it is read."""
+    held.reverse()
+    while held:
+        yield held.pop()

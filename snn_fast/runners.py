@@ -1,0 +1,179 @@
+"""Where tasks run: on this process's threads, or on a Dask cluster.
+
+A task is `step(job, workers, *args)`. It reads and writes scratch files, and returns little.
+"""
+
+import ctypes
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from . import _core, memory
+from .threads import Workers
+
+Step = Callable[..., Any]
+
+RESERVE = 16_000_000  # bytes of the limit for buffers that do not grow with the job
+SMALLEST_SHARE = 20_000_000  # below this for each, fewer tasks run at once, with more threads
+WORKER_SHARE = 0.4  # of a Dask worker's own limit, which it starts to enforce at 0.6
+
+
+@cache
+def _malloc_trim() -> Any:
+    return getattr(ctypes.CDLL(None), "malloc_trim", lambda pad: None)
+
+
+def return_free_memory() -> None:
+    """glibc keeps what one task freed, where another thread's next task cannot use it."""
+    _malloc_trim()(0)
+
+
+class Runner:
+    """`budget` is the memory for the whole job here, and `task_budget` for each task."""
+
+    is_remote = False
+
+    def __init__(self, workers: Workers, memory_limit: float | str | None) -> None:
+        self.workers = workers
+        self._limit = None if memory_limit is None else memory.parse_size(memory_limit)
+        self._budget: float | None = None
+
+    @property
+    def budget(self) -> float:
+        if self._budget is None:
+            limit = self._limit or memory.DEFAULT_SHARE * memory.free_memory()
+            self._budget = max(limit - RESERVE, limit / 2)
+        return self._budget
+
+    def fits(self, n_bytes: float) -> bool:
+        """Small jobs do not stop to ask the system what is free."""
+        return (self._limit is None and n_bytes <= memory.SURELY_FREE) or n_bytes <= self.budget
+
+    @property
+    def n_tasks(self) -> int:
+        """How many run at once."""
+        return int(min(max(self.budget // SMALLEST_SHARE, 1), self.workers.n_threads))
+
+    @property
+    def task_budget(self) -> float:
+        return self.budget / self.n_tasks
+
+    def share(self, folder: Path) -> None:
+        """Make sure that every task can use this folder."""
+
+    def map(
+        self, step: Step, jobs: Iterable[Any], *args: Any, phase: str | None = None
+    ) -> list[Any]:
+        n_tasks = min(self.n_tasks, len(jobs)) if isinstance(jobs, Sized) else self.n_tasks
+
+        def run(job: Any) -> Any:
+            with outer.child(self.workers.n_threads // n_tasks) as workers:
+                return step(job, workers, *args)
+
+        with self.workers.child(max(n_tasks, 1), with_progress=True) as outer:
+            results = outer.map(run, jobs, phase)
+        return_free_memory()
+        return results
+
+
+class DaskRunner(Runner):
+    """`memory_limit` holds for each worker process. Every task has one thread."""
+
+    is_remote = True
+
+    def __init__(self, workers: Workers, memory_limit: float | str | None, client: Any) -> None:
+        super().__init__(workers, memory_limit)
+        if not hasattr(client, "scheduler_info"):
+            raise TypeError(f"client must be a dask.distributed.Client, not {client!r}")
+        self.client = client
+        self._threads = list(client.nthreads().values())
+        if not self._threads:
+            raise ValueError("the Dask cluster has no workers; see client.wait_for_workers")
+
+    @property
+    def n_tasks(self) -> int:
+        return sum(self._threads)
+
+    @property
+    def task_budget(self) -> float:
+        if self._limit is not None:
+            return self.budget / max(self._threads)
+        if not hasattr(self, "_task_budget"):
+            self._task_budget = min(self.client.run(_worker_budget).values())
+        return self._task_budget
+
+    def share(self, folder: Path) -> None:
+        token = folder / uuid.uuid4().hex
+        token.touch()
+        reports = self.client.run(_worker_report, token)
+        if blind := [address for address, (sees, _) in reports.items() if not sees]:
+            raise ValueError(
+                f"scratch_dir must be a folder that the client and all workers share, and"
+                f" {blind[0]} cannot use {folder.parent}"
+            )
+        # Rows are routed by rounded distances, so equal rows must be rounded alike everywhere.
+        if len({variant == "baseline" for _, variant in reports.values()}) > 1:
+            raise ValueError("only some workers have AVX2; set SNN_FAST_CPU=baseline on them all")
+
+    def map(
+        self, step: Step, jobs: Iterable[Any], *args: Any, phase: str | None = None
+    ) -> list[Any]:
+        from distributed import wait
+
+        running: dict[Any, int] = {}
+        results: dict[int, Any] = {}
+
+        def collect() -> None:
+            for future in wait(list(running), return_when="FIRST_COMPLETED").done:
+                results[running.pop(future)] = future.result()
+            report(len(results))
+
+        with self.workers.bar(phase, len(jobs) if isinstance(jobs, Sized) else None) as report:
+            try:
+                for number, job in enumerate(jobs):
+                    rows = job.remote_rows(self.client) if hasattr(job, "remote_rows") else None
+                    task = _Task(step, job, args)
+                    running[self.client.submit(task, rows, pure=False)] = number
+                    while len(running) >= 3 * self.n_tasks:
+                        collect()
+                while running:
+                    collect()
+            finally:
+                with suppress(Exception):
+                    self.client.cancel(list(running))
+        return [results[number] for number in range(len(results))]
+
+
+class _Task:
+    """Keeps Dask from looking for graph keys inside the arguments."""
+
+    def __init__(self, step: Step, job: Any, args: tuple[Any, ...]) -> None:
+        self.step, self.job, self.args = step, job, args
+        self.__name__ = step.__name__
+
+    def __call__(self, rows: Any) -> Any:
+        return self.step(self.job if rows is None else self.job.given(rows), Workers(), *self.args)
+
+
+def _worker_budget(dask_worker: Any) -> float:
+    limit = dask_worker.memory_manager.memory_limit or memory.free_memory()
+    return WORKER_SHARE * limit / dask_worker.state.nthreads
+
+
+def _worker_report(token: Path) -> tuple[bool, str]:
+    try:
+        token.with_name(f"{token.name}-{uuid.uuid4().hex}").write_bytes(token.read_bytes())
+    except OSError:
+        return False, _core.variant
+    return True, _core.variant
+
+
+@contextmanager
+def open_runner(settings: Any, client: Any = None) -> Iterator[Runner]:
+    """For an estimator's `n_jobs`, `progress` and, if it has one, `memory_limit`."""
+    limit = getattr(settings, "memory_limit", None)
+    with Workers(settings.n_jobs, settings.progress) as workers:
+        yield Runner(workers, limit) if client is None else DaskRunner(workers, limit, client)

@@ -1,0 +1,90 @@
+"""The exact route on disk gives the labels that memory gives."""
+
+import numpy as np
+import pytest
+from cases import CASES, case
+from test_snn import random_rule
+
+from snn_fast import SNN
+from snn_fast.datasets import make_three_discs
+from snn_fast.partitions.forest import Forest
+
+
+@pytest.fixture
+def forests(monkeypatch):
+    """The forests that were grown, to show that a job really went to disk."""
+    grown, grow = [], Forest.grow
+    monkeypatch.setattr(Forest, "grow", lambda *args: grown.append(grow(*args)) or grown[-1])
+    return grown
+
+
+def assert_same_on_disk(X, forests, scratch, limit=2000, least_partitions=2, **options):
+    expected = SNN(**options).fit(X)
+    found = SNN(memory_limit=limit, scratch_dir=scratch, **options).fit(X)
+    assert len(forests.pop().leaves) >= least_partitions
+    assert np.array_equal(found.labels_, expected.labels_), options
+    assert not list(scratch.iterdir())
+    return expected, found
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_every_metric_and_rule(name, forests, tmp_path):
+    X, metric, D = case(name)
+    rng = np.random.default_rng(len(name))
+    for _ in range(5):
+        k, t, rule = random_rule(rng, D)
+        assert_same_on_disk(
+            X, forests, tmp_path, n_neighbors=k, min_shared=t, metric=metric, **rule
+        )
+    for rule in ({"ties": "first"}, {"max_distance": np.quantile(D, 0.01)}, {}):
+        expected, found = assert_same_on_disk(X, forests, tmp_path, metric=metric, **rule)
+    assert np.array_equal(found.representative_indices_, expected.representative_indices_)
+    Q = case(name, 100, seed=1)[0]
+    assert np.array_equal(found.predict(Q), expected.predict(Q))
+
+
+def layouts():
+    X = make_three_discs(12_000)[0]
+    yield "shuffled", X
+    yield "sorted", X[np.argsort(X[:, 0])]
+    yield "skewed", np.exp(X)
+    yield "rounded", X.round(1)
+    yield "repeats", np.where(np.arange(len(X))[:, None] % 3, X[:2].repeat(len(X) // 2, axis=0), X)
+    yield "far apart", np.c_[X, X, X] + 1e9 * (X[:, :1] > 10)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"min_shared": 4, "ties": "first", "min_cluster_size": 1}, {"min_links": 14}]
+)
+@pytest.mark.parametrize("X", [pytest.param(X, id=name) for name, X in layouts()])
+def test_awkward_files(X, options, forests, tmp_path_factory):
+    path = tmp_path_factory.mktemp("input") / "points.npy"
+    np.save(path, X)
+    before = path.read_bytes()
+    assert_same_on_disk(path, forests, tmp_path_factory.mktemp("scratch"), "2MB", 4, **options)
+    assert path.read_bytes() == before
+
+
+def test_what_distance_cannot_split(forests, tmp_path):
+    assert_same_on_disk(
+        np.eye(500), forests, tmp_path, n_neighbors=3, min_shared=2, least_partitions=8
+    )
+
+
+def test_forks_within_forks(forests, tmp_path):
+    assert_same_on_disk(make_three_discs(6000)[0], forests, tmp_path, least_partitions=90)
+
+
+def test_mapped_labels_outlive_the_model_and_its_scratch(tmp_path):
+    X = make_three_discs(50_000)[0]
+    labels = SNN(memory_limit="3MB", scratch_dir=tmp_path).fit_predict(X)
+    assert isinstance(labels, np.memmap)
+    assert not list(tmp_path.iterdir())
+    assert np.array_equal(labels, SNN().fit_predict(X))
+
+
+def test_a_callable_that_is_no_metric(forests, tmp_path):
+    with pytest.warns(UserWarning, match="triangle"):
+        assert_same_on_disk(
+            case("plane")[0], forests, tmp_path, metric=lambda a, b: ((a - b) ** 2).sum()
+        )

@@ -1,0 +1,213 @@
+"""Neighbour tables and MVPTree against brute force, on both routes."""
+
+import math
+import pickle
+
+import numpy as np
+import pytest
+import reference
+from cases import CASES, all_distances, blobs, case, lists_of, rows_of
+from scipy.sparse import csr_matrix
+from scipy.spatial import cKDTree
+
+from snn_fast import SNN, MVPTree, neighbor_table
+
+
+def assert_table(table, D, k, delta=None, ties="keep"):
+    firsts, point_of_row = reference.merge_repeats(D, ties)
+    D = D[np.ix_(firsts, firsts)]
+    lists, _ = reference.neighbor_lists(D, k, delta, ties, table._ranks)
+    assert np.array_equal(table.point_of_row, point_of_row)
+    assert lists_of(table) == lists
+    assert np.array_equal(
+        table.distances, D[np.repeat(range(len(D)), np.diff(table.indptr)), table.indices]
+    )
+
+
+@pytest.mark.parametrize("ties", ["keep", "first"])
+@pytest.mark.parametrize("name", CASES)
+def test_both_routes_give_the_reference_lists(name, ties, variant):
+    X, metric, D = case(name)
+    for k, delta in [(1, None), (7, None), (40, np.quantile(D, 0.1)), (299, None)][
+        : 3 + (name == "grid")
+    ]:
+        options = {"metric": metric, "max_distance": delta, "ties": ties}
+        tree = neighbor_table(X, k, algorithm="tree", **options)
+        assert_table(tree, D, k, delta, ties)
+        scan = neighbor_table(X, k, algorithm="scan", n_jobs=3, **options)
+        assert (scan.algorithm, lists_of(scan)) == ("scan", lists_of(tree))
+
+
+@pytest.mark.parametrize("name", ["plane", "wide", "cube", "fingerprints", "words", "table"])
+def test_larger_data_through_the_probe(name):
+    X, metric, D = case(name, 2300)
+    assert_table(neighbor_table(X, 12, metric=metric), D, 12)
+    assert_table(neighbor_table(X, 600, metric=metric, ties="first"), D, 600, ties="first")
+
+
+@pytest.mark.parametrize("width", [30, 400])
+def test_principal_components_lose_nothing(width, variant):
+    rng = np.random.default_rng(0)
+    X = blobs(rng, 2100, 8) @ rng.normal(size=(8, width)) + 0.3 * rng.normal(size=(2100, width))
+    X[7] += 1e20
+    expected = np.sort(all_distances(X, "euclidean"))[:, 1:6]
+    for algorithm in ("tree", "scan"):
+        table = neighbor_table(X, 5, ties="first", algorithm=algorithm)
+        assert np.array_equal(table.distances.reshape(-1, 5), expected)
+
+
+@pytest.mark.parametrize("n", [1, 2, 3, 5, 6, 16, 17, 32, 33, 64, 65, 257])
+def test_every_small_size(n):
+    X, _, D = case("plane", n)
+    for algorithm in ("tree", "scan"):
+        assert_table(neighbor_table(X, 5, algorithm=algorithm), D, 5)
+
+
+def test_the_cap_orders_by_hash_and_is_reported():
+    X = np.eye(200)
+    table = neighbor_table(X, 3)
+    assert_table(table, all_distances(X, "euclidean"), 3)
+    assert table.capped_share == 1
+    assert neighbor_table(X[:65], 3).capped_share == 0
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_tree_queries(name, variant):
+    X, metric, D = case(name)
+    fitted = np.arange(300 if metric == "gower" else 230)  # Gower's ranges come from the data
+    tree, Q, D = (
+        MVPTree(rows_of(X, fitted), metric),
+        rows_of(X, np.arange(200, 300)),
+        D[200:, fitted],
+    )
+    order = np.argsort(D, axis=1, kind="stable")
+    nearest = np.take_along_axis(D, order, 1)
+    distances, indices = tree.query(Q, 9)
+    assert np.array_equal(indices, order[:, :9])
+    assert np.array_equal(distances, nearest[:, :9])
+    radius = np.quantile(D, 0.35)
+    inside = nearest <= radius * reference.WITHIN
+    distances, indices = tree.query(Q, 400, max_distance=radius)
+    assert np.array_equal(indices[:, : len(fitted)], np.where(inside, order, -1))
+    assert np.array_equal(np.isinf(distances), indices == -1)
+    distances, indices = tree.query_radius(Q, radius)
+    assert all(np.array_equal(indices[i], order[i, inside[i]]) for i in range(100))
+    assert all(np.array_equal(distances[i], nearest[i, inside[i]]) for i in range(100))
+
+
+def test_many_queries_and_long_ranges():
+    rng = np.random.default_rng(0)
+    X, Q = blobs(rng, 30_000, 6), blobs(rng, 9000, 6)
+    tree, peer = MVPTree(X), cKDTree(X)
+    assert np.array_equal(tree.query(Q, 3)[1], peer.query(Q, 3)[1])
+    assert np.array_equal(tree.query_radius(Q[:1], 1e9)[1][0], peer.query(Q[0], len(X))[1])
+    assert tree.query(Q[:0], 3)[0].shape == (0, 3)
+
+
+@pytest.mark.parametrize("name", ["grid", "wide", "table", "sets", "words", "objects"])
+def test_a_tree_pickles(name):
+    X, metric, _ = case(name)
+    tree = MVPTree(X, metric)
+    assert b"avx" not in (blob := pickle.dumps(tree))
+    assert np.array_equal(pickle.loads(blob).query(X, 4), tree.query(X, 4))
+
+
+@pytest.mark.parametrize("name", ["grid", "table", "sets", "words", "fingerprints"])
+def test_a_doctored_tree_is_an_error(name):
+    X, metric, _ = case(name)
+    state = MVPTree(X, metric).__getstate__()
+    values, offsets = state["items"]
+    doctored = [
+        {"items": (np.ones_like(values, np.uint8), offsets)},
+        {"_point_of_row": np.array([10**6])},
+    ]
+    if offsets is None:
+        doctored += [{"items": (values[:, 1:], None)}, {"items": (values.ravel(), None)}]
+    else:
+        doctored += [{"items": (values, offsets * 2)}, {"items": (values, offsets[::-1])}]
+
+    def load_and_query(change):
+        tree = MVPTree.__new__(MVPTree)
+        tree.__setstate__(state | change)
+        tree.query(X, 2)
+
+    for change in doctored:
+        with pytest.raises((ValueError, IndexError, TypeError)):
+            load_and_query(change)
+
+
+class Counted:
+    def __init__(self, function=math.dist, fail_at=None, failure=None):
+        self.function, self.calls, self.fail_at, self.failure = function, 0, fail_at, failure
+
+    def __call__(self, a, b):
+        self.calls += 1
+        if self.calls == self.fail_at:
+            return self.failure()
+        return self.function(a, b)
+
+
+def test_a_callable_is_called_sparingly():
+    X, metric = np.random.default_rng(0).random((10_000, 2)), Counted()
+    table = neighbor_table(X.tolist(), 10, metric=metric)
+    assert metric.calls <= 80 * len(X)
+    assert np.array_equal(table.indices.reshape(-1, 10), cKDTree(X).query(X, 11)[1][:, 1:])
+
+
+@pytest.mark.parametrize("fail_at", [1, 500, 5000])
+@pytest.mark.parametrize(
+    ("failure", "error"),
+    [(lambda: 1 / 0, ZeroDivisionError), (lambda: math.nan, ValueError), (lambda: -1, ValueError)],
+)
+def test_a_callable_that_misbehaves(fail_at, failure, error):
+    with pytest.raises(error):
+        SNN(metric=Counted(fail_at=fail_at, failure=failure)).fit(case("plane")[0])
+
+
+def test_a_callable_that_is_no_metric_gets_a_full_scan():
+    X, _, D = case("plane")
+    squared = lambda a, b: math.dist(a, b) ** 2  # noqa: E731
+    with pytest.warns(UserWarning, match="triangle"):
+        table = neighbor_table(X, 5, metric=squared)
+    assert lists_of(table) == lists_of(neighbor_table(X, 5))
+    assert lists_of(table) == lists_of(neighbor_table(X, 5, metric=squared, algorithm="scan"))
+    with pytest.warns(UserWarning, match="triangle"):
+        assert np.array_equal(MVPTree(X, squared).query(X, 4)[1], np.argsort(D)[:, :4])
+
+
+def test_objects_that_cannot_be_hashed_are_each_a_point():
+    table = neighbor_table(
+        [{"v": 1}, {"v": 1}, {"v": 5}],
+        1,
+        metric=lambda a, b, scale: scale * abs(a["v"] - b["v"]),
+        metric_params={"scale": 2},
+    )
+    assert (lists_of(table), table.distances.tolist()) == ([[1], [0], [1, 0]], [0, 0, 8, 8])
+
+
+@pytest.mark.parametrize("ties", ["keep", "first"])
+def test_precomputed_matrices_and_graphs(ties):
+    D = case("grid")[2].copy()
+    expected, _ = reference.neighbor_lists(D, 6, None, ties)
+    np.fill_diagonal(D, np.nan)
+    assert lists_of(neighbor_table(D, 6, metric="precomputed", ties=ties)) == expected
+    rows, columns = np.nonzero(~(D > 6))
+    graph = csr_matrix((D[rows, columns], (rows, columns)))
+    assert lists_of(neighbor_table(graph, 6, metric="precomputed", ties=ties)) == expected
+
+
+def test_a_graph_with_an_empty_row_stored_zeros_and_unsorted_rows():
+    graph = csr_matrix(([1.0, 0.0, 0.0, 2.0], [0, 2, 1, 0], [0, 0, 2, 4]), shape=(3, 3))
+    labels = SNN(2, 0, metric="precomputed").fit_predict(graph)
+    assert labels.tolist() == [-1, 0, 0]
+    assert (graph.indices.tolist(), graph.data.tolist()) == ([0, 2, 1, 0], [1, 0, 0, 2])
+
+
+def test_bad_precomputed_input():
+    doctored = csr_matrix(np.ones((3, 3)))
+    doctored.indices[4] = 10**6
+    for X in (np.ones((3, 4)), -np.ones((3, 3)), csr_matrix(-np.ones((3, 3))), doctored):
+        with pytest.raises(ValueError, match=r"square|row 0|ind"):
+            neighbor_table(X, 1, metric="precomputed")
+    with pytest.raises(ValueError, match="precomputed"):
+        MVPTree(np.eye(3), "precomputed")

@@ -7,18 +7,34 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .advice import ClusteringWarning
+    from .kmeans import StreamingKMeans
+    from .kmedians import StreamingKMedians
     from .neighbors.table import NeighborTable, neighbor_table
     from .neighbors.tree import MVPTree
-    from .snn import SNN, ClusteringWarning
+    from .sampled import SampledSNN
+    from .snn import SNN
 
 __version__ = "0.1.0"
-__all__ = ["SNN", "ClusteringWarning", "MVPTree", "NeighborTable", "neighbor_table"]
+__all__ = [
+    "SNN",
+    "ClusteringWarning",
+    "MVPTree",
+    "NeighborTable",
+    "SampledSNN",
+    "StreamingKMeans",
+    "StreamingKMedians",
+    "neighbor_table",
+]
 
 _MODULES = {
     "SNN": "snn",
-    "ClusteringWarning": "snn",
+    "ClusteringWarning": "advice",
     "MVPTree": "neighbors.tree",
     "NeighborTable": "neighbors.table",
+    "SampledSNN": "sampled",
+    "StreamingKMeans": "kmeans",
+    "StreamingKMedians": "kmedians",
     "neighbor_table": "neighbors.table",
 }
 

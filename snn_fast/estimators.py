@@ -1,14 +1,26 @@
 """What the estimators share: scikit-learn's bookkeeping, and reading new data."""
 
+import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
+from .items import Array, Items
 from .metrics import Metric
 from .reading import Reader
+from .runners import open_runner
 from .sources import Source, open_source
+from .streaming.swapping import distances_between
+from .threads import Workers
 
 
 class Clusterer(ClusterMixin, BaseEstimator):
@@ -56,3 +68,53 @@ class Clusterer(ClusterMixin, BaseEstimator):
                 " features as input."
             )
         return Reader(source, self._metric, fitting=False)
+
+
+class CenterClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
+    """An estimator that gives each item to the nearest of its centres."""
+
+    n_clusters: int
+
+    def _center_items(self) -> Items:
+        raise NotImplementedError
+
+    def _labeller(self) -> Callable[[Items, Workers], Array]:
+        """What labels a block of items, on one thread."""
+        raise NotImplementedError
+
+    @property
+    def _n_features_out(self) -> int:
+        check_is_fitted(self)
+        return len(self._center_items())
+
+    def _warn_if_empty(self, n_empty: int) -> None:
+        if n_empty:
+            warnings.warn(
+                f"{n_empty} of the {self.n_clusters} clusters are empty, as when there are too few"
+                " distinct rows; lower n_clusters",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+
+    def predict(self, X: Any) -> Array:
+        """The nearest centre to each row of the source `X`."""
+        reader, label = self._read_new(X), self._labeller()
+        with open_runner(self) as runner:
+            return reader.compute(label, (), np.int32, runner, self.scratch_dir)
+
+    def transform(self, X: Any) -> Array:
+        """The distance from each row of the source `X` to each centre."""
+        reader, centers = self._read_new(X), self._center_items()
+        space = reader.metric.space(centers, alike_everywhere=True)
+        with open_runner(self) as runner:
+            points = space.prepare(centers, runner.workers)
+
+            def measure(items: Items, workers: Workers) -> Array:
+                return distances_between(space, space.prepare(items, workers), points, workers)
+
+            return reader.compute(measure, (len(centers),), np.float64, runner, self.scratch_dir)
+
+    def fit_transform(self, X: Any, y: Any = None, **options: Any) -> Array:
+        """Fit to the source `X`, and transform it."""
+        source = open_source(X, self.scratch_dir)  # a one-shot iterator is needed twice
+        return self.fit(source, y, **options).transform(source)

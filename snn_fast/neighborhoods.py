@@ -14,10 +14,10 @@ from .neighbors.search import warn_not_a_metric
 from .partitions.exact import Partitions
 from .partitions.forest import Forest
 from .partitions.plan import Costs, Plan
-from .partitions.store import Store
+from .partitions.store import open_store
 from .reading import Reader
 from .runners import Runner
-from .scratch import PathLike, private_folder, require_room, scratch_root
+from .scratch import PathLike
 
 Result = TypeVar("Result")
 
@@ -29,15 +29,6 @@ def load_if_it_fits(reader: Reader, costs: Costs, runner: Runner) -> Items | Non
     if n_rows is not None and runner.fits(n_rows * costs.in_memory):
         return reader.load_all(runner.workers)
     return reader.load(runner.workers, runner.budget / costs.in_memory)
-
-
-@contextmanager
-def open_store(scratch_dir: PathLike | None, n_bytes: float, runner: Runner) -> Iterator[Store]:
-    root = scratch_root(scratch_dir)
-    with private_folder(root) as folder:
-        runner.share(folder)
-        require_room(root, n_bytes)
-        yield Store(folder)
 
 
 @contextmanager

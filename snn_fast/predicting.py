@@ -73,7 +73,7 @@ class Predictor:
             )
             weakref.finalize(self, close_if_owner, stack, os.getpid())
 
-    def label(self, items: Items, labels: Array, workers: Workers) -> Array:
+    def label(self, labels: Array, items: Items, workers: Workers) -> Array:
         found = np.full(len(items), -1, np.int32)
         nearest = self.finder.search(items, Rule(1, self.rule.max_distance), workers)
         asked = np.flatnonzero(nearest.counts)

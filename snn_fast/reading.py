@@ -86,39 +86,53 @@ class Reader:
 
     def count_rows(self) -> int:
         if self.source.n_rows is None:
-            self._begun = None
-            deque(self.source.chunks(), maxlen=0)
+            rest, self._begun = self._begun or self.source.chunks(), None
+            deque(rest, maxlen=0)
         assert self.source.n_rows is not None
         return self.source.n_rows
 
     def fingerprint(self) -> int:
         """A cheap sign of whether the data have changed: their length and their first rows."""
         if self.head is None or not self.metric.scatters_alike:
-            return self.source.n_rows or 0
+            return self.count_rows()
         hashes = self.metric.scatter(self.head, None, Workers())
-        return hash((self.source.n_rows, *hashes.tolist()))
+        return hash((self.count_rows(), *hashes.tolist()))
 
     def compute(
         self,
-        function: Callable[[Items], Array],
-        row_bytes: float,
+        function: Callable[[Items, Workers], Array],
+        shape: tuple[int, ...],
         dtype: Any,
         runner: Runner,
         scratch_dir: PathLike | None,
-        columns: tuple[int, ...] = (),
+        working_bytes: float = 0,
     ) -> Array:
-        """The function's values for all rows, which takes `row_bytes` for each while it works."""
-        n_rows, each = self.count_rows(), 4 * self.row_bytes + row_bytes
-        size, arena = max(n_rows, 1), Arena()
-        if not runner.fits(n_rows * each):
-            size = max(int(runner.budget / 4 / each), 64)
-            arena = Arena(scratch_root(scratch_dir), 4 * runner.budget)
-        elif n_rows:
-            return function(self.load_all(runner.workers))
-        out = arena.zeros((n_rows, *columns), dtype)
-        for block in self.blocks(size):
-            out[block.start : block.stop] = function(block.load())
+        """The function's values for every row, in a mapped file if they do not fit.
+
+        It is given small blocks, one to a thread, unless it says what it needs for each row in
+        `working_bytes`. Then it is given every thread, and blocks as large as will fit.
+        """
+        n_rows, out_bytes = self.count_rows(), math.prod(shape) * np.dtype(dtype).itemsize
+        arena, workers = Arena(), runner.workers
+        if not runner.fits(2 * n_rows * out_bytes):
+            arena = Arena(scratch_root(scratch_dir), 0)
+        out, each = (
+            arena.zeros((n_rows, *shape), dtype),
+            4 * self.row_bytes + out_bytes + working_bytes,
+        )
+
+        def fill(block: Block) -> None:
+            inner = workers if working_bytes else workers.child()
+            out[block.start : block.stop] = function(block.load(), inner)
             arena.release()
+
+        size = min(max(n_rows // workers.n_threads + 1, 4096), 4 * ENCODED_AT_ONCE / each)
+        if working_bytes:
+            size = n_rows if runner.fits(4 * n_rows * each) else runner.budget / 4 / each
+        alone = working_bytes or self.metric.name == "callable"
+        (workers.child(1, True) if alone else workers).map(
+            fill, self.blocks(max(int(size), 64)), "labelling"
+        )
         return out
 
     def rows_in(self, n_bytes: float, extra_per_row: float = 0) -> int:

@@ -1,7 +1,6 @@
 """Shared-near-neighbour clustering, exact at any size."""
 
 import math
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,6 +10,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from . import _core, checks
+from .advice import warn_if_useless
 from .clusters.fixed import Thresholds
 from .clusters.labelmap import Labels
 from .clusters.parts import Method, Parts, WholeInMemory
@@ -34,12 +34,6 @@ from .sources import Source, open_source
 Result = TypeVar("Result")
 
 THRESHOLD_K = 20  # the automatic k beside a fixed threshold
-JUDGED_ROWS = 100  # with fewer, any outcome is plausible
-MOSTLY_NOISE, ALMOST_ALL = 0.9, 0.95
-
-
-class ClusteringWarning(UserWarning):
-    """The result suggests that a parameter does not suit the data."""
 
 
 @dataclass
@@ -222,8 +216,7 @@ class SNN(Clusterer):
             self.n_features_in_ = len(labels.of_row)
         self._fitted, self.n_neighbors_ = fitted, fitted.rule.k
         self.labels_, self.n_clusters_ = labels.of_row, labels.n_clusters
-        if advice := diagnose(labels, method, fitted.rule):
-            warnings.warn(advice, ClusteringWarning, stacklevel=2)
+        warn_if_useless(labels, method, fitted.rule)
         return self
 
     def _over_lists(
@@ -286,40 +279,12 @@ class SNN(Clusterer):
                     fitted.predictor = Predictor(
                         fitted.reader(), fitted.rule, fitted.algorithm, runner, self.scratch_dir
                     )
-                label = partial(fitted.predictor.label, labels=self.labels_, workers=runner.workers)
-                return reader.compute(
-                    label, 200 + 24 * fitted.rule.k, np.int32, runner, self.scratch_dir
+                label, working = (
+                    partial(fitted.predictor.label, self.labels_),
+                    200 + 24 * fitted.rule.k,
                 )
+                return reader.compute(label, (), np.int32, runner, self.scratch_dir, working)
             except _core.search.NotAMetric:
                 warn_not_a_metric()
                 fitted.algorithm, fitted.predictor = "scan", None
         return self.predict(reader.source)
-
-
-def diagnose(labels: Labels, method: Thresholds | Peaks, rule: Rule) -> str | None:
-    """Advice, if the result is almost only noise, or one cluster and crumbs."""
-    n_rows, is_fixed = len(labels.of_row), isinstance(method, Thresholds)
-    if n_rows < JUDGED_ROWS:
-        return None
-    if labels.n_clustered <= (1 - MOSTLY_NOISE) * n_rows:
-        settings = vars(method)
-        names = [name for name in ("min_shared", "min_overlap", "min_links") if settings.get(name)]
-        steps = [f"lower {name} from {settings[name]:g}" for name in names]
-        if rule.max_distance < math.inf:
-            steps.append(f"raise max_distance from {rule.max_distance:g}")
-        if (method.min_size or 0) > 2:
-            steps.append(f"lower min_cluster_size from {method.min_size}")
-        steps.append(f"raise n_neighbors from {rule.k}")
-        return f"{1 - labels.n_clustered / n_rows:.0%} of the rows are noise; {', or '.join(steps)}"
-    # One cluster and nothing else is the automatic rule's honest answer to featureless data.
-    if labels.largest >= ALMOST_ALL * n_rows and (is_fixed or labels.n_clusters > 1):
-        if isinstance(method, Thresholds):
-            name = "min_overlap" if method.min_overlap else "min_shared"
-            advice = (
-                f"raise {name} from {getattr(method, name):g} (NeighborTable.sweep shows every"
-                " value's effect), or leave the thresholds unset for the automatic rule"
-            )
-        else:
-            advice = f"lower n_neighbors from {rule.k}, or lower min_cluster_size"
-        return f"one cluster holds {labels.largest / n_rows:.0%} of the rows; to split it, {advice}"
-    return None

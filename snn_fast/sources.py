@@ -265,13 +265,14 @@ def can_pickle(data: Any) -> bool:
     return True
 
 
-def open_source(X: Any, scratch_dir: PathLike | None = None) -> Source:
+def open_source(X: Any, scratch_dir: PathLike | None = None, read_once: bool = False) -> Source:
+    """With `read_once`, the caller promises a single pass, and an iterator is not spooled."""
     if isinstance(X, Source):
         return X
     if isinstance(X, str | os.PathLike):
         return NpyFile(Path(X))
     if isinstance(X, Iterator):
-        return Spooled(X, scratch_dir)
+        return Streamed(lambda: X) if read_once else Spooled(X, scratch_dir)
     if callable(X) and not hasattr(X, "__getitem__"):
         return Streamed(X)
     return Sliced(X)

@@ -100,3 +100,44 @@ def same_partition(a, b):
     """Equal but for the clusters' numbers. Noise must match exactly."""
     renumber = lambda labels: numbered([None if x < 0 else x for x in labels], 1)  # noqa: E731
     return np.array_equal(renumber(a), renumber(b))
+
+
+def two_phase_snn(D, k, t, delta, min_size, partition_size, samples):
+    """The paper's algorithm, step by step, given the rows that it samples."""
+    partial = []
+    for start in range(0, len(D), partition_size):
+        part = D[start : start + partition_size, start : start + partition_size]
+        labels = snn(part, k, t, max_distance=delta, min_cluster_size=min_size, ties="first")
+        partial += [None if label < 0 else (start, label) for label in labels]
+    final = {label: label for label in partial}
+    S = D[np.ix_(samples, samples)]
+    for i, j, shared in mutual_pairs(S, *neighbor_lists(S, k, None, "first"), "first"):
+        if shared >= t:
+            kept, lost = final[partial[samples[i]]], final[partial[samples[j]]]
+            final = {label: kept if to == lost else to for label, to in final.items()}
+    return numbered([final[label] for label in partial], 1), partial
+
+
+def lloyd(X, centers, max_iter=300, weights=None):
+    """Batch k-means in float64. An empty cluster takes the row farthest from its centre."""
+    X, centers = np.asarray(X, float), np.array(centers, float)
+    weights = np.ones(len(X)) if weights is None else weights
+
+    def assign():
+        squares = ((X[:, None] - centers) ** 2).sum(axis=2)
+        return squares.argmin(axis=1), squares.min(axis=1)
+
+    before = None
+    for _ in range(max_iter):
+        labels, squares = assign()
+        members = labels.copy()
+        empty = [c for c in range(len(centers)) if not weights[labels == c].sum()]
+        far = [i for i in np.argsort(-squares, kind="stable") if squares[i] and weights[i]]
+        members[far[: len(empty)]] = empty[: len(far)]
+        for c in np.unique(members[weights > 0]):
+            centers[c] = np.average(X[members == c], axis=0, weights=weights[members == c])
+        if np.array_equal(members, before):
+            break
+        before = labels
+    labels, squares = assign()
+    return labels, centers, squares @ weights

@@ -18,6 +18,7 @@ if find_spec(f"{__name__}.cpu") is None:
 from .cpu import supported_variants
 
 if TYPE_CHECKING:
+    from . import lloyd_baseline as lloyd  # noqa: F401
     from . import search_baseline as search  # noqa: F401
 
 variant: str
@@ -33,7 +34,10 @@ def use_variant(name: str) -> None:
         raise ImportError(
             f"SNN_FAST_CPU={name} is not available here; choose from {available_variants()}"
         )
-    globals().update(variant=name, search=import_module(f"{__name__}.search_{name}"))
+    builds = {
+        family: import_module(f"{__name__}.{family}_{name}") for family in ("search", "lloyd")
+    }
+    globals().update(builds, variant=name)
 
 
 use_variant(os.environ.get("SNN_FAST_CPU") or available_variants()[-1])

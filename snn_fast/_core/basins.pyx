@@ -9,7 +9,8 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 cdef enum:
     UNIT = 1 << 16  # of height: a factor of e in density
     MUTUAL = 16  # the weight of a mutual link, where a one-way link has 1
-    ONE_WAY_DROP = UNIT // 3
+    MOST_ROWS = 1 << 16  # that count toward a link, which keeps the sums within 64 bits
+    ONE_WAY_DROP = 2 * UNIT
 
 HEIGHT_UNIT = UNIT
 
@@ -61,12 +62,20 @@ def describe_lists(const int64_t[::1] starts not None, const int32_t[::1] counts
             out[2, point] = total / last if last > 0 else 1
 
 
-def add_volumes(const int32_t[:, ::1] pairs not None, int64_t[::1] volumes not None):
+cdef inline int64_t weight_of(const int32_t* pair, const int64_t* rows) noexcept nogil:
+    """A link stands for as many as its lighter end has rows."""
+    cdef int64_t weight = MUTUAL if pair[2] >= 0 else 1
+    return weight * min(rows[pair[0]], rows[pair[1]], MOST_ROWS) if rows else weight
+
+
+def add_volumes(const int32_t[:, ::1] pairs not None, const int64_t[::1] weights,
+                int64_t[::1] volumes not None):
+    cdef const int64_t* rows = &weights[0] if weights is not None else NULL
     cdef Py_ssize_t pair
     cdef int64_t weight
     with nogil:
         for pair in range(pairs.shape[0]):
-            weight = MUTUAL if pairs[pair, 2] >= 0 else 1
+            weight = weight_of(&pairs[pair, 0], rows)
             volumes[pairs[pair, 0]] += weight
             volumes[pairs[pair, 1]] += weight
 
@@ -125,13 +134,14 @@ cdef inline Py_ssize_t add_border(int32_t* heads, Py_ssize_t mask, Border* borde
 
 def find_borders(const int32_t[:, ::1] pairs not None, const int32_t[::1] labels not None,
                  const int32_t[::1] heights not None, const int32_t[::1] counts not None,
-                 const int32_t[::1] penalties not None, int32_t[::1] heads not None,
-                 Border[::1] borders not None):
+                 const int64_t[::1] weights, const int32_t[::1] penalties not None,
+                 int32_t[::1] heads not None, Border[::1] borders not None):
     """Sum up the links between basins, and return the number of borders.
 
     A link's level is its lower end's height, less a penalty for a low overlap: the difference
     of `penalties` at the overlap's two terms.
     """
+    cdef const int64_t* rows = &weights[0] if weights is not None else NULL
     cdef Py_ssize_t crossing[256]
     cdef Py_ssize_t start = 0, pair, n_crossing, i, count = 0
     cdef int32_t a, b, shared, level
@@ -144,7 +154,7 @@ def find_borders(const int32_t[:, ::1] pairs not None, const int32_t[::1] labels
                 n_crossing += labels[pairs[pair, 0]] != labels[pairs[pair, 1]]
             for i in range(n_crossing):
                 a, b, shared = pairs[crossing[i], 0], pairs[crossing[i], 1], pairs[crossing[i], 2]
-                level, weight = min(heights[a], heights[b]), MUTUAL if shared >= 0 else 1
+                level, weight = min(heights[a], heights[b]), weight_of(&pairs[crossing[i], 0], rows)
                 if shared >= 0:
                     level -= max(penalties[counts[a] + counts[b] - shared] - penalties[shared + 2], 0)
                 else:
@@ -193,34 +203,43 @@ cdef inline int32_t across(const Border* border, int32_t own) noexcept nogil:
     return border.second if border.first == own else border.first
 
 
-def find_merges(const Basin[::1] basins not None, const Border[::1] borders not None, settings,
-                Py_ssize_t start, Py_ssize_t stop, int32_t[:, ::1] pairs not None):
+cdef inline double mean_height(const Basin* basin) noexcept nogil:
+    return basin.total_height / <double>basin.rows / UNIT
+
+
+cdef struct Settings:
+    double k, min_rows, min_seal, seal_credit, min_depth, size_cost, noise_drop, min_faint_rise
+
+
+cdef bint stands_out(const Basin* basin, const Basin* other, const Border* border,
+                     const Settings* settings) noexcept nogil:
+    if basin.rows < settings.min_rows:
+        return False
+    if border.weight < MUTUAL:
+        return True
+    cdef double seal = log(basin.volume / <double>border.weight)
+    cdef double summit = (basin.peak - border.top_level) / <double>UNIT
+    cdef double rise = mean_height(basin) - border.total_level / <double>border.weight / UNIT
+    cdef bint is_faint = mean_height(basin) < mean_height(other) - settings.noise_drop
+    if seal < settings.min_seal or is_faint and rise < settings.min_faint_rise:
+        return False
+    return summit + rise + settings.seal_credit * seal >= (
+        settings.min_depth + settings.size_cost * log(basin.size / settings.k)
+    )
+
+
+def find_merges(const Basin[::1] basins not None, const Border[::1] borders not None,
+                Settings settings, Py_ssize_t start, Py_ssize_t stop,
+                int32_t[:, ::1] pairs not None):
     """Pair each basin that does not stand out with the one across its strongest border."""
-    cdef double min_rows = settings.min_rows, min_seal = settings.min_seal
-    cdef double seal_credit = settings.seal_credit, min_depth = settings.min_depth
-    cdef double size_cost = settings.size_cost, k = settings.k, seal, depth
-    cdef const Basin* basin
     cdef const Border* border
     cdef Py_ssize_t i, count = 0
     with nogil:
         for i in range(start, stop):
-            basin = &basins[i]
-            if not basin.best:
-                continue
-            border = &borders[basin.best - 1]
-            if basin.rows >= min_rows:
-                seal = log(basin.volume / <double>border.weight)
-                depth = (
-                    basin.peak - border.top_level + basin.total_height / <double>basin.rows
-                    - border.total_level / <double>border.weight
-                ) / UNIT
-                if border.weight < MUTUAL or (
-                    seal >= min_seal
-                    and depth + seal_credit * seal >= min_depth + size_cost * log(basin.size / k)
-                ):
-                    continue
-            pairs[count, 0], pairs[count, 1] = i, across(border, i)
-            count += 1
+            if basins[i].best:
+                border = &borders[basins[i].best - 1]
+                pairs[count, 0], pairs[count, 1] = i, across(border, i)
+                count += not stands_out(&basins[i], &basins[across(border, i)], border, &settings)
     return count
 
 

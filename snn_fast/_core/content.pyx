@@ -20,14 +20,7 @@ ctypedef fused value:
 cdef enum:
     LOOKAHEAD = 16  # items between asking for a cache line and needing it
 
-cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15ULL
-
-
-cdef inline uint64_t mix(uint64_t bits) noexcept nogil:
-    """SplitMix64's finaliser."""
-    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9ULL
-    bits = (bits ^ bits >> 27) * 0x94D049BB133111EBULL
-    return bits ^ bits >> 31
+include "mixing.pxi"
 
 
 cdef inline (Py_ssize_t, Py_ssize_t) extent(const int64_t* offsets, Py_ssize_t width,
@@ -145,3 +138,13 @@ def place_on_sphere(const double[:, ::1] angles not None, double half_turn,
             units[row, 1] = ring * sin(longitude * (M_PI / half_turn))
             units[row, 2] = sin(latitude * (M_PI / half_turn))
     return bad
+
+
+def add_up(const double[::1] values not None):
+    """A sum in one fixed order. NumPy's depends on the processor."""
+    cdef Py_ssize_t i
+    cdef double total = 0
+    with nogil:
+        for i in range(values.shape[0]):
+            total += values[i]
+    return total

@@ -4,7 +4,7 @@
 # negative where they are not mutual. `rings` is the paper's array C, in three rows: each point's
 # label, the next point on its cluster's circular list, and, by label, the cluster's size.
 
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 cdef enum:
     NOISE = -1
@@ -153,3 +153,17 @@ def choose_parents(const int32_t[:, ::1] pairs not None, const double[::1] lengt
             ):
                 continue
             parents[low], best[low, 0], best[low, 1] = high, share, lengths[pair]
+
+
+def fill_quotas(const int64_t[::1] order not None, const int32_t[::1] labels not None,
+                const int32_t[::1] points not None, int64_t[::1] quotas not None,
+                uint8_t[::1] chosen not None):
+    """Go through the rows in this order, and choose distinct points until each label has enough."""
+    cdef uint8_t[::1] taken = bytearray(order.shape[0])
+    cdef Py_ssize_t i, row
+    with nogil:
+        for i in range(order.shape[0]):
+            row = order[i]
+            if labels[row] >= 0 and quotas[labels[row]] and not taken[points[row]]:
+                chosen[row] = taken[points[row]] = True
+                quotas[labels[row]] -= 1

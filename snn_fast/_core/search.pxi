@@ -9,6 +9,8 @@
 
 include "lanes.pxi"
 include "measure.pxi"
+include "hits.pxi"
+include "norms.pxi"
 include "vectors.pxi"
 include "sets.pxi"
 include "strings.pxi"
@@ -16,13 +18,13 @@ include "objects.pxi"
 include "tree.pxi"
 include "selection.pxi"
 include "descent.pxi"
+include "medians.pxi"
 
 cdef enum:
     # An entry of the chain is a key whose low bits give way to its row in the log.
     # The log's last row stays FAR, for empty entries to point at.
     LOG_ROWS = 1024
     LONGEST_CHAIN = 256
-    BATCH = WIDTH * WIDTH
 
 
 @cython.final
@@ -43,7 +45,7 @@ cdef class Search:
     cdef const int32_t[::1] query_slots
     cdef bint lasting
     cdef int32_t first_name
-    cdef readonly Py_ssize_t n_visited, n_measured  # rows of keys, and exact distances
+    cdef readonly Py_ssize_t n_visited  # rows of keys
 
     # Per lane: its slot in the selection, and its reach as a radius and as a limit on keys.
     cdef int32_t slots[WIDTH]
@@ -60,10 +62,7 @@ cdef class Search:
     cdef int32_t logged[LOG_ROWS]
     cdef Py_ssize_t n_logged
 
-    cdef int32_t pair_lanes[BATCH]
-    cdef int32_t pair_points[BATCH]
-    cdef int32_t pair_keys[BATCH]
-    cdef double pair_distances[BATCH]
+    cdef Pairs pairs
 
     def __init__(self, Measure measure not None, Selection selection not None, homes, slots,
                  int32_t first_name):
@@ -253,63 +252,44 @@ cdef class Search:
                 keys[(row - start) * WIDTH + row - first] = FAR
         if self.chained:
             return self.defer(start, keys, rows)
-        for row in range(WIDTH):
-            self.logged[row] = start + row
-        return self.sift(keys, self.logged, point_limits, rows)
+        return self.sift(keys, NULL, start, point_limits, rows)
 
-    cdef int sift(self, const int32_t* keys, const int32_t* points, const int32_t* point_limits,
-                  uint32_t rows) except -1 nogil:
+    cdef int sift(self, const int32_t* keys, const int32_t* points, Py_ssize_t start,
+                  const int32_t* point_limits, uint32_t rows) except -1 nogil:
         """Offer the pairs in these rows of keys that are within either side's limit."""
         cdef uint32_t hits[WIDTH]
-        cdef uint32_t lanes = 0, bits
-        cdef Py_ssize_t lane, row, n_pairs = 0
+        cdef Pairs* pairs = &self.pairs
+        cdef Py_ssize_t pair
         find_hits(keys, self.limits, point_limits, rows, hits)
-        for lane in range(WIDTH):
-            lanes |= <uint32_t>(hits[lane] != 0) << lane
-        lanes &= first_bits(self.measure.n_lanes)
-        while lanes:
-            lane = lowest_bit(lanes)
-            lanes &= lanes - 1
-            bits = hits[lane]
-            while bits:
-                row = lowest_bit(bits)
-                bits &= bits - 1
-                self.pair_lanes[n_pairs], self.pair_points[n_pairs] = lane, points[row]
-                self.pair_keys[n_pairs] = keys[row * WIDTH + lane]
-                n_pairs += 1
-                if self.measure.costly:
-                    n_pairs = self.settle(
-                        self.pair_keys[0] <= max(self.limits[lane], point_limits[row])
-                    )
-        return self.settle(n_pairs)
+        list_hits(self.measure, keys, hits, points, start, pairs)
+        if not self.measure.costly:
+            return self.settle()
+        for pair in range(pairs.count):  # one at a time, since each may rule out the next
+            pairs.lanes[0], pairs.points[0] = pairs.lanes[pair], pairs.points[pair]
+            pairs.keys[0] = pairs.keys[pair]
+            pairs.count = self.mirrored or pairs.keys[0] <= self.limits[pairs.lanes[0]]
+            self.settle()
+        return 0
 
-    cdef int settle(self, Py_ssize_t n_pairs) except -1 nogil:
-        """Take the waiting pairs' exact distances and offer them. Returns 0, the pairs left."""
+    cdef int settle(self) except -1 nogil:
+        """Take the waiting pairs' exact distances, and offer them."""
+        cdef Pairs* pairs = &self.pairs
         cdef Rows rows = self.selection.rows
-        cdef Py_ssize_t pair, lane, point
+        cdef Py_ssize_t pair, lane, point, count = pairs.count
         cdef uint32_t narrowed = 0
-        if not n_pairs:
-            return 0
-        self.measure.distances(
-            self.pair_lanes, self.pair_points, self.pair_keys, n_pairs, self.pair_distances
-        )
-        self.n_measured += n_pairs
-        for pair in range(n_pairs):
-            lane = self.pair_lanes[pair]
-            narrowed |= <uint32_t>offer(
-                &rows, self.slots[lane], self.first_name + self.pair_points[pair],
-                self.pair_distances[pair],
-            ) << lane
-        for pair in range(n_pairs if self.mirrored else 0):
-            point, lane = self.pair_points[pair], self.pair_lanes[pair]
-            if offer(&rows, point, self.slots[lane], self.pair_distances[pair]):
+        measure_pairs(self.measure, pairs)
+        for pair in range(count):
+            lane, point = pairs.lanes[pair], self.first_name + pairs.points[pair]
+            narrowed |= <uint32_t>offer(&rows, self.slots[lane], point, pairs.distances[pair]) << lane
+        for pair in range(count if self.mirrored else 0):
+            point = pairs.points[pair]
+            if offer(&rows, point, self.slots[pairs.lanes[pair]], pairs.distances[pair]):
                 self.selection.limits[point] = self.measure.limit(
                     self.measure.radius(rows.reaches[point], point)
                 )
         while narrowed:
-            lane = lowest_bit(narrowed)
+            self.narrow(lowest_bit(narrowed))
             narrowed &= narrowed - 1
-            self.narrow(lane)
         return 0
 
     cdef int defer(self, Py_ssize_t start, int32_t* keys, uint32_t rows) except -1 nogil:
@@ -378,25 +358,24 @@ cdef class Search:
         cdef const int32_t* chain = self.chain
         cdef int32_t* log = self.log
         cdef const int32_t* limits = self.limits
-        cdef Py_ssize_t place, lane, row, n_pairs = 0
+        cdef Py_ssize_t place, lane, row, n_pairs = 0, k = self.selection.rows.k
         cdef int32_t key
-        cdef bint wanted
+        cdef Pairs* pairs = &self.pairs
         if not self.n_logged:
             return 0
-        for place in range(self.selection.rows.k):
+        for place in range(k):
             for lane in range(self.measure.n_lanes):
                 row = chain[place * WIDTH + lane] & (LOG_ROWS - 1)
                 key, log[row * WIDTH + lane] = log[row * WIDTH + lane], FAR
-                wanted = key <= limits[lane]
-                self.pair_lanes[n_pairs], self.pair_points[n_pairs] = lane, self.logged[row]
-                self.pair_keys[n_pairs] = key
-                n_pairs += wanted
-            if n_pairs + WIDTH > BATCH:
-                n_pairs = self.settle(n_pairs)
-        self.settle(n_pairs)
+                pairs.lanes[n_pairs], pairs.points[n_pairs] = lane, self.logged[row]
+                pairs.keys[n_pairs] = key
+                n_pairs += key <= limits[lane]
+            if n_pairs + WIDTH > BATCH or place == k - 1:
+                pairs.count, n_pairs = n_pairs, 0
+                self.settle()
         row = 0
         while row < self.n_logged:
-            self.sift(log + row * WIDTH, self.logged + row, self.no_limits,
+            self.sift(log + row * WIDTH, self.logged + row, 0, self.no_limits,
                       first_bits(min(WIDTH, self.n_logged - row)))
             row += WIDTH
         self.clear_chain()
@@ -408,25 +387,6 @@ cdef class Search:
         self.n_logged = 0
         for entry in range(self.selection.rows.k * WIDTH if self.chained else 0):
             chain[entry] = FAR
-
-
-cdef inline void find_hits(const int32_t* keys, const int32_t* limits,
-                           const int32_t* point_limits, uint32_t rows,
-                           uint32_t* out) noexcept nogil:
-    """For each lane, a bit for each of the rows whose key is within either limit."""
-    cdef uint32_t hits[WIDTH]
-    cdef uint32_t bit
-    cdef int32_t point_limit
-    cdef Py_ssize_t lane, row
-    for lane in range(WIDTH):
-        hits[lane] = 0
-    while rows:
-        row = lowest_bit(rows)
-        bit, point_limit = rows & -rows, point_limits[row]
-        rows ^= bit
-        for lane in range(WIDTH):
-            hits[lane] |= bit if keys[row * WIDTH + lane] <= max(limits[lane], point_limit) else 0
-    memcpy(out, hits, sizeof(hits))
 
 
 cdef inline void thread_rows(int32_t* chain, Py_ssize_t k, const int32_t* log, int32_t row,

@@ -4,6 +4,7 @@ Each point climbs to a peak, which gives basins. Then, in rounds, every basin th
 out merges across its strongest border. The rounds work on the small graph of basins alone.
 """
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -34,10 +35,12 @@ BORDER = np.dtype(
 )
 
 # Fitted to two thirds of the sets in bench/quality.py, and to generated ones.
-MAX_EXPONENT = 3  # of distance in the density; beyond it, heights are mostly noise
+MAX_EXPONENT = 2.3  # of distance in the density; beyond it, heights are mostly noise
 OVERLAP_PENALTY = 0.25
-MIN_DEPTH, SIZE_COST = 2.05, 0.15
-MIN_SEAL, SEAL_CREDIT = 3.3, 0.9
+MIN_DEPTH, SIZE_COST = 2.0, 0.15
+MIN_SEAL, SEAL_CREDIT = 3.3, 0.85
+MOST_K, K_CREDIT, MIN_LISTS = 30, 0.8, 1.5
+MIN_FAINT_RISE = 1.0  # of a basin that would be noise in its neighbour
 NOISE_DROP = 1.2  # in log distance: noise is over three times as spread out as its cluster
 
 NEAR_DUPLICATE_OVERLAP = 0.5
@@ -46,7 +49,7 @@ FEW_POINTS, FEW_IF_ALL_REPEAT = 10, 50
 
 
 def automatic_k(n_points: int) -> int:
-    return min(max(round(0.6 * n_points**0.5), 5), 20)
+    return min(max(round(0.75 * n_points**0.5), min(n_points // 4, 8), 2), MOST_K)
 
 
 class Summary(NamedTuple):
@@ -56,17 +59,6 @@ class Summary(NamedTuple):
     least_spread: float  # above 0
     least_weight: int
     most_weight: int
-
-
-class Settings(NamedTuple):
-    """What it takes for a basin to stand out."""
-
-    k: int
-    min_rows: float
-    min_seal: float
-    seal_credit: float
-    min_depth: float = MIN_DEPTH
-    size_cost: float = SIZE_COST
 
 
 @dataclass(frozen=True)
@@ -111,17 +103,25 @@ class Peaks:
         mean = sum(evenness) / n_points / kernels.HEIGHT_UNIT
         dimension = max(mean / max(1 - mean, 1e-6), 1)
         exponent, highness = min(dimension, MAX_EXPONENT), max(1 - 2 / dimension, 0)
-        min_rows = self.min_size or 3 * k * max(parts.n_rows / 1000, 1) ** 0.25
-        settings = Settings(k, min_rows, MIN_SEAL - highness, SEAL_CREDIT * highness)
+        drop = NOISE_DROP * max(exponent, 2)
+        settings = {
+            "k": k,
+            "min_rows": self.min_size or MIN_LISTS * k * max(parts.n_rows / 1000, 1) ** (1 / 3),
+            "min_seal": MIN_SEAL - highness,
+            "seal_credit": SEAL_CREDIT * highness,
+            "min_depth": MIN_DEPTH - K_CREDIT * math.log(k / 20),
+            "size_cost": SIZE_COST,
+            "noise_drop": drop,
+            "min_faint_rise": MIN_FAINT_RISE,
+        }
 
         unit = min(spreads) if min(spreads) < np.inf else 1.0
         label_map, offsets = join_parts(parts, parts.map(_climb, exponent, unit, phase="climbing"))
         parts.map(_survey, offsets, phase="finding borders")
         names, basins = _merge_basins(parts, label_map, settings)
-        drop = NOISE_DROP * max(exponent, 2) * kernels.HEIGHT_UNIT
         for part in parts.members:
             own = basins[names[offsets[part.number] : offsets[part.number + 1]]]
-            part.put("floors", own["total_height"] / own["rows"] - drop)
+            part.put("floors", own["total_height"] / own["rows"] - drop * kernels.HEIGHT_UNIT)
             parts.arena.release()
         parts.map(_trim)
         return label_parts(parts, names, offsets, min_size, min_size == 1, "trimmed")
@@ -150,8 +150,9 @@ def _climb(part: Part, workers: Workers, exponent: float, unit: float) -> int:
     heights = (logs * kernels.HEIGHT_UNIT).round().astype(np.int32)
     graph, ranks = part.inner().plus(part.outer()), part.around("ranks")
     parents = choose_parents(graph, heights, ranks, part.around("counts"), workers)
+    weights = part.around("weights") if part.has_repeats else None
     volumes = np.zeros(len(heights), np.int64)
-    graph.apply(lambda links: kernels.add_volumes(links.pairs, volumes), workers)
+    graph.apply(lambda links: kernels.add_volumes(links.pairs, weights, volumes), workers)
     rings = new_rings(part.n_points)
     part.put("joins", follow_parents(part, rings, parents))
     n_labels = put_components(part, rings[0], None, 1)
@@ -169,6 +170,7 @@ def _hash_table(n_entries: int, arena: Arena) -> Array:
 def _survey(part: Part, workers: Workers, offsets: Array) -> None:
     labels, heights = part.around("labels", offsets), part.around("heights")
     counts, outer = part.around("counts"), part.outer()
+    weights = part.around("weights") if part.has_repeats else None
     terms = np.arange(2 * counts.max() + 3).clip(1)
     penalties = (OVERLAP_PENALTY * kernels.HEIGHT_UNIT * np.log(terms)).astype(np.int32)
 
@@ -176,7 +178,7 @@ def _survey(part: Part, workers: Workers, offsets: Array) -> None:
         borders = np.empty(len(links.pairs) + 1, BORDER)
         heads = _hash_table(len(borders) // 8, Arena())
         count = kernels.find_borders(
-            links.pairs, labels, heights, counts, penalties, heads, borders
+            links.pairs, labels, heights, counts, weights, penalties, heads, borders
         )
         return borders[:count].copy()
 
@@ -184,7 +186,9 @@ def _survey(part: Part, workers: Workers, offsets: Array) -> None:
     part.put("borders", np.concatenate(graph.apply(find, workers)))
 
 
-def _merge_basins(parts: Parts, label_map: LabelMap, settings: Settings) -> tuple[Array, Array]:
+def _merge_basins(
+    parts: Parts, label_map: LabelMap, settings: dict[str, float]
+) -> tuple[Array, Array]:
     """Each partial label's final basin, and those basins."""
     arena = parts.arena
 

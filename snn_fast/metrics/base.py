@@ -55,6 +55,7 @@ class Metric:
     # The number of columns, fixed by the first rows that are encoded.
     n_columns: int | None = None
     names: list[Any] | None = None  # and their names, if they had any
+    learns = False  # whether `learn` reads the data
     # Whether `scatter` gives the same in every process.
     scatters_alike = True
 

@@ -141,6 +141,7 @@ class Hamming(Metric):
 
 class Gower(Hamming):
     name = "gower"
+    learns = True
     parameters = ("weights", "categorical")  # type: ignore[assignment]
 
     def __init__(self, weights: Any = None, categorical: Iterable[Any] = ()) -> None:

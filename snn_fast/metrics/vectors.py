@@ -67,6 +67,16 @@ class Minkowski(Metric):
         return bool((values == values.round()).all() or (values[1:] == values[:-1]).any())
 
 
+class Coordinates(Minkowski):
+    """Euclidean rows in the precision that they came in, for k-means to read where they lie."""
+
+    def __init__(self) -> None:
+        self.name = "euclidean"
+
+    def encode(self, chunk: Any, first_row: int) -> Items:
+        return Items(self.rows(chunk, first_row))
+
+
 class Cosine(Minkowski):
     """Items are unit vectors, between which 1 - cos is half the squared distance."""
 

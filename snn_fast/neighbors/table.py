@@ -199,7 +199,7 @@ def neighbor_table(
         else:
             made = make_metric(metric, metric_params)
             made.check_radius("max_distance", rule.max_distance)
-            items = Reader(open_source(X), made).load_all(workers)
+            items = Reader(open_source(X, read_once=not made.learns), made).load_all(workers)
             name, found = (
                 made.name,
                 find_neighborhood(made, items, lambda _: rule, algorithm, workers),

@@ -62,7 +62,9 @@ class MVPTree:
         self._route = checks.one_of("algorithm", algorithm, ALGORITHMS)
         self._metric = make_metric(metric, metric_params)
         with Workers(n_jobs, progress) as workers:
-            items = Reader(open_source(X), self._metric).load_all(workers)
+            items = Reader(
+                open_source(X, read_once=not self._metric.learns), self._metric
+            ).load_all(workers)
             check_count(len(items))
             self._point_of_row = None
             _, firsts = self._metric.identify(items, None, workers)
@@ -151,7 +153,7 @@ class MVPTree:
     def _encode(self, Q: Any, workers: Workers) -> Items | None:
         if isinstance(Q, str) and self._metric.name == "levenshtein" and not os.path.isfile(Q):
             raise ValueError(f"a str is taken for a path; to look up one string, pass [{Q!r}]")
-        reader = Reader(open_source(Q), self._metric, fitting=False)
+        reader = Reader(open_source(Q, read_once=True), self._metric, fitting=False)
         return None if reader.head is None else reader.load_all(workers)
 
     def _find(self, items: Items, rule: Rule, workers: Workers) -> tuple[Lists, Array]:

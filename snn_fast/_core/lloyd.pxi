@@ -1,0 +1,364 @@
+# One pass of Lloyd's algorithm over a block of rows, with exact bounds to skip most of the work.
+#
+# The centres lie in packs of PACK, one to a lane, and near packs form groups. Each row keeps an
+# upper bound on its distance to its own centre and, for each group, a lower bound on its distance
+# to the others there (Ding et al., "Yinyang K-Means", ICML 2015). Bounds are float32, in a frame
+# that is centred and zoomed. They only ever rule centres out: where they leave two in the
+# running, float64 distances decide, and the lower centre wins a tie.
+
+include "lanes.pxi"
+include "norms.pxi"
+
+cdef enum:
+    PACK = 16
+    TOGETHER = 8  # rows that pass over a pack at once
+    SPAN = 2048  # rows whose bounds are moved at once
+    BUFFERED = 8192  # values of the rows that are being looked at
+    MOST_BUFFERED = 512  # rows
+
+PACK_SIZE = PACK
+EXTRA_COLUMNS = 3  # of the sums: the weight, the weighted magnitude, and the rows that weigh
+
+cdef float CLAMP = 1e15  # keeps sums of squares finite; a clamped distance is still a lower bound
+cdef float UP = 1 + 2.0 ** -22
+cdef float DOWN = 1 - 2.0 ** -22
+
+
+cdef inline float framed(double value, double origin, double zoom) noexcept nogil:
+    return <float>min(max((value - origin) * zoom, -CLAMP), CLAMP)
+
+
+def lay_out(const double[:, ::1] centers not None, const double[:, ::1] previous not None, frame):
+    """The arrays that `Pass` reads. `frame.slots` has each lane's centre, or -1.
+
+    Per centre: its float32 row, and its slack below and above, its drift and its group.
+    """
+    cdef const int32_t[::1] slots = frame.slots
+    cdef const double[::1] origin = frame.origin
+    cdef Py_ssize_t k = centers.shape[0], width = centers.shape[1], slot, center, column
+    cdef Py_ssize_t group_lanes = frame.group_packs * PACK, n_slots = slots.shape[0]
+    cdef double zoom = frame.zoom, length
+    arrays = (
+        aligned(n_slots * (width + 1), np.float32).reshape(-1, width + 1, PACK),
+        np.empty((k, width), np.float32),
+        np.empty((3, k), np.float32), np.zeros(frame.n_groups, np.float32), np.empty(k, np.int32),
+    )
+    cdef float[:, :, ::1] packs = arrays[0]  # a pack's last row has its lanes' slack
+    cdef float[:, ::1] rows = arrays[1], notes = arrays[2]
+    cdef float[::1] group_drifts = arrays[3]
+    cdef int32_t[::1] groups = arrays[4]
+    for slot in range(n_slots):
+        center = slots[slot]
+        if center < 0:
+            packs[slot // PACK, width, slot % PACK] = -INFINITY
+            continue
+        length = 0
+        for column in range(width):
+            rows[center, column] = framed(centers[center, column], origin[column], zoom)
+            packs[slot // PACK, column, slot % PACK] = rows[center, column]
+            length += <double>rows[center, column] * rows[center, column]
+        length = sqrt(length)
+        notes[0, center] = packs[slot // PACK, width, slot % PACK] = 2.0 ** -22 * length + 1e-17
+        notes[1, center] = 2 * notes[0, center] if length < CLAMP / 4 else INFINITY
+        notes[2, center] = 1e-17 + UP * zoom * sqrt(
+            exact_sum(<Squares*>NULL, &centers[center, 0], &previous[center, 0], width, NULL, NULL)
+        )
+        groups[center] = slot // group_lanes
+        group_drifts[groups[center]] = max(group_drifts[groups[center]], notes[2, center])
+    return arrays
+
+
+cdef inline double squared_distance(const real* row, const double* center, Py_ssize_t width,
+                                    double* room) noexcept nogil:
+    cdef Py_ssize_t column
+    if real is double:
+        return exact_sum(<Squares*>NULL, row, center, width, NULL, NULL)
+    else:
+        for column in range(width):
+            room[column] = row[column]
+        return exact_sum(<Squares*>NULL, <const double*>room, center, width, NULL, NULL)
+
+
+@cython.final
+cdef class Pass:
+    """One block against one set of centres. `bounds` has the upper bounds, then each group's."""
+
+    cdef const double[:, ::1] centers
+    cdef const double[::1] origin
+    cdef const int32_t[::1] slots
+    cdef const int32_t[::1] groups
+    cdef const float[:, :, ::1] packs
+    cdef const float[:, ::1] center_rows
+    cdef const float[:, ::1] notes
+    cdef const float[::1] group_drifts
+    cdef int32_t[::1] labels
+    cdef float[:, ::1] bounds
+    cdef Py_ssize_t width, n_groups, group_packs, capacity
+    cdef double zoom
+    cdef float below, above  # a float32 distance times these bounds the true one, slack aside
+
+    # The rows being looked at: their numbers, framed values, labels before, and own lower bounds.
+    cdef int32_t active[SPAN + TOGETHER]
+    cdef int32_t before[SPAN]
+    cdef float own_low[SPAN]
+    cdef int32_t waiting[SPAN + TOGETHER]
+    cdef float[:, ::1] values
+    cdef double[::1] room
+
+    def __init__(self, centers, frame, layout, labels, bounds):
+        self.centers, self.labels, self.bounds = centers, labels, bounds
+        self.origin, self.slots, self.zoom = frame.origin, frame.slots, frame.zoom
+        self.packs, self.center_rows, self.notes, self.group_drifts, self.groups = layout
+        self.width, self.n_groups, self.group_packs = centers.shape[1], frame.n_groups, frame.group_packs
+        self.capacity = min(max(BUFFERED // self.width, 16 * TOGETHER), MOST_BUFFERED)
+        self.values = np.empty((self.capacity, self.width), np.float32)
+        self.room = np.empty(self.width)
+        self.below = max(1 - (self.width + 32) * 2.0 ** -23, 0)
+        self.above = 1 + (self.width + 32) * 2.0 ** -21 if self.width < 1 << 20 else INFINITY
+
+    def assign(self, const real[:, ::1] rows not None, bint fresh, const double[::1] weights,
+               double[:, ::1] sums):
+        """Bring the labels up to date, and return how many changed.
+
+        Rows that change are taken out of one cluster's `sums` and put into another's. With
+        `fresh`, the labels and bounds hold nothing yet.
+        """
+        cdef const double* weight = &weights[0] if weights is not None else NULL
+        cdef double* totals = &sums[0, 0] if sums is not None else NULL
+        cdef Py_ssize_t start = 0, n_active, done, count, n_changed = 0
+        with nogil:
+            while start < rows.shape[0]:
+                n_active = self.move_bounds(start, min(SPAN, rows.shape[0] - start), fresh)
+                done = 0
+                while done < n_active:
+                    count = min(self.capacity, n_active - done)
+                    take_rows(self, &rows[0, 0], self.active + done, count, fresh)
+                    self.search(self.active + done, count)
+                    n_changed += settle(self, &rows[0, 0], self.active + done, count, weight, totals)
+                    done += count
+                start += SPAN
+        return n_changed
+
+    def measure(self, const real[:, ::1] rows not None, const double[::1] weights,
+                double[::1] out not None):
+        """Write each row's squared distance to its centre, and return their weighted sum."""
+        cdef const double* weight = &weights[0] if weights is not None else NULL
+        cdef Py_ssize_t row
+        cdef double total = 0
+        with nogil:
+            for row in range(rows.shape[0]):
+                out[row] = squared_distance(
+                    &rows[row, 0], &self.centers[self.labels[row], 0], self.width, &self.room[0]
+                )
+                total += out[row] * weight[row] if weight else out[row]
+        return total
+
+    cdef Py_ssize_t move_bounds(self, Py_ssize_t start, Py_ssize_t count,
+                                bint fresh) noexcept nogil:
+        """Allow for the centres' drift, and list the rows whose bounds no longer settle them."""
+        cdef float least[SPAN]
+        cdef float* upper = &self.bounds[0, start]
+        cdef float* lower
+        cdef const float* drifts = &self.notes[2, 0]
+        cdef const int32_t* labels = &self.labels[start]
+        cdef int32_t* active = self.active
+        cdef float drift
+        cdef Py_ssize_t row, group, n_active = 0
+        if fresh:
+            for row in range(count):
+                active[row] = start + row
+            return count
+        for row in range(count):
+            least[row] = drifts[labels[row]]
+        for row in range(count):
+            upper[row], least[row] = (upper[row] + least[row]) * UP, INFINITY
+        for group in range(self.n_groups):
+            lower, drift = &self.bounds[1 + group, start], self.group_drifts[group]
+            for row in range(count):
+                lower[row] = (lower[row] - drift) * DOWN
+                least[row] = min(least[row], lower[row])
+        for row in range(count):
+            active[n_active] = start + row
+            n_active += not least[row] > upper[row]
+        return n_active
+
+    cdef inline float upper_bound(self, float low, Py_ssize_t center) noexcept nogil:
+        """From a lower bound as this class computes them."""
+        return (low + self.notes[1, center]) * self.above if low < CLAMP / 4 else INFINITY
+
+    cdef void search(self, const int32_t* active, Py_ssize_t count) noexcept nogil:
+        """Meet every pack of each group that a row's bounds do not rule out."""
+        cdef const float* upper = &self.bounds[0, 0]
+        cdef float* lower
+        cdef int32_t* waiting = self.waiting
+        cdef Py_ssize_t group, pack, i, n_waiting
+        for group in range(self.n_groups):
+            lower, n_waiting = &self.bounds[1 + group, 0], 0
+            for i in range(count):
+                waiting[n_waiting] = i
+                n_waiting += not lower[active[i]] > upper[active[i]]
+            for i in range(n_waiting):
+                lower[active[waiting[i]]] = INFINITY
+            for i in range(TOGETHER):
+                waiting[n_waiting + i] = 0
+            for pack in range(group * self.group_packs,
+                              min((group + 1) * self.group_packs, self.packs.shape[0])):
+                self.meet(pack, lower, active, n_waiting)
+
+    cdef void meet(self, Py_ssize_t pack, float* lower, const int32_t* active,
+                   Py_ssize_t n_waiting) noexcept nogil:
+        cdef int32_t nearest[2][MOST_BUFFERED + TOGETHER]
+        cdef float* upper = &self.bounds[0, 0]
+        cdef int32_t* labels = &self.labels[0]
+        cdef const int32_t* slots = &self.slots[pack * PACK]
+        cdef float* displaced
+        cdef float low, high
+        cdef Py_ssize_t first = 0, i, row, center
+        while first < n_waiting:
+            two_nearest(&self.packs[pack, 0, 0], &self.values[0, 0], self.waiting + first,
+                        self.width, self.below, &nearest[0][first], &nearest[1][first])
+            first += TOGETHER
+        for first in range(n_waiting):
+            i = self.waiting[first]
+            row, center = active[i], slots[nearest[0][first] & (PACK - 1)]
+            low = float_of(nearest[0][first] & -PACK)
+            high = self.upper_bound(low, center)
+            if center == labels[row] or high < upper[row] or labels[row] < 0:
+                if center != labels[row] and labels[row] >= 0:
+                    displaced = &self.bounds[1 + self.groups[labels[row]], row]
+                    displaced[0] = min(displaced[0], self.own_low[i])
+                labels[row], upper[row], self.own_low[i] = center, high, low
+                low = float_of(nearest[1][first] & -PACK)
+            lower[row] = min(lower[row], low)
+
+
+cdef inline void two_nearest(const float* pack, const float* values, const int32_t* chosen,
+                             Py_ssize_t width, float below, int32_t* firsts,
+                             int32_t* seconds) noexcept nogil:
+    """For some rows, the two lowest lower bounds in a pack, as keys that end in their lanes."""
+    cdef float sums[TOGETHER][PACK]
+    cdef const float* rows[TOGETHER]
+    cdef int32_t keys[PACK]
+    cdef float value, gap
+    cdef int32_t lane, first
+    cdef uint32_t second
+    cdef Py_ssize_t row, column
+    for row in range(TOGETHER):
+        rows[row] = values + chosen[row] * width
+        for lane in range(PACK):
+            sums[row][lane] = 0
+    for column in range(width):
+        for row in range(TOGETHER):
+            value = rows[row][column]
+            for lane in range(PACK):
+                gap = pack[column * PACK + lane] - value
+                sums[row][lane] = multiply_add(gap, gap, sums[row][lane])
+    for row in range(TOGETHER):
+        first, second = INT32_MAX, 0xFFFFFFFFU
+        for lane in range(PACK):
+            value = sqrtf(sums[row][lane]) * below - pack[width * PACK + lane]
+            keys[lane] = max(to_key(value), 0) & -PACK | lane
+            first = min(first, keys[lane])
+        for lane in range(PACK):
+            second = min(second, <uint32_t>keys[lane] - <uint32_t>(first + 1))  # the first wraps
+        firsts[row], seconds[row] = first, second + <uint32_t>(first + 1)
+
+
+cdef void take_rows(Pass self, const real* rows, const int32_t* active, Py_ssize_t count,
+                    bint fresh) noexcept nogil:
+    """Bring rows into the frame, and renew each one's upper bound."""
+    cdef const double* origin = &self.origin[0]
+    cdef Py_ssize_t width = self.width, i, row, column, label, group
+    cdef double zoom = self.zoom
+    cdef float* values
+    for i in range(count):
+        row, values = active[i], &self.values[i, 0]
+        prefetch(rows + active[min(i + 8, count - 1)] * width)
+        for column in range(width):
+            values[column] = framed(rows[row * width + column], origin[column], zoom)
+        self.before[i] = -1 if fresh else self.labels[row]
+    for i in range(count):
+        row, label = active[i], self.before[i]
+        if fresh or self.packs.shape[0] == 1:  # one pack takes no longer than one centre
+            self.labels[row], self.bounds[0, row] = -1, INFINITY
+            for group in range(self.n_groups if fresh else 0):
+                self.bounds[1 + group, row] = 0
+            continue
+        self.own_low[i] = max(
+            rough_distance(&self.values[i, 0], &self.center_rows[label, 0], width) * self.below
+            - self.notes[0, label], <float>0,
+        )
+        self.bounds[0, row] = self.upper_bound(self.own_low[i], label)
+
+
+cdef inline float rough_distance(const float* a, const float* b, Py_ssize_t width) noexcept nogil:
+    cdef float sums[PACK]
+    cdef float total = 0
+    cdef Py_ssize_t column = 0, lane
+    if width >= PACK:
+        for lane in range(PACK):
+            sums[lane] = 0
+        while column + PACK <= width:
+            for lane in range(PACK):
+                total = a[column + lane] - b[column + lane]
+                sums[lane] = multiply_add(total, total, sums[lane])
+            column += PACK
+        for lane in range(8):
+            sums[lane] += sums[lane + 8]
+        for lane in range(4):
+            sums[lane] += sums[lane + 4]
+        total = (sums[0] + sums[2]) + (sums[1] + sums[3])
+    for lane in range(PACK - 1):
+        if column + lane == width:
+            break
+        total += (a[column + lane] - b[column + lane]) * (a[column + lane] - b[column + lane])
+    return sqrtf(total)
+
+
+cdef Py_ssize_t settle(Pass self, const real* rows, const int32_t* active, Py_ssize_t count,
+                       const double* weights, double* sums) noexcept nogil:
+    """Decide what the bounds left open, and move the rows whose labels changed."""
+    cdef Py_ssize_t width = self.width, i, row, group, n_changed = 0
+    cdef double weight
+    for group in range(self.n_groups):
+        for i in range(count):
+            if not self.bounds[1 + group, active[i]] > self.bounds[0, active[i]]:
+                decide(self, rows + active[i] * width, active[i], group)
+    for i in range(count):
+        self.waiting[n_changed] = i
+        n_changed += self.labels[active[i]] != self.before[i]
+    for i in range(n_changed if sums else 0):
+        row = active[self.waiting[i]]
+        weight = weights[row] if weights else 1
+        add_row(sums + self.labels[row] * (width + 3), rows + row * width, width, weight)
+        if self.before[self.waiting[i]] >= 0:
+            add_row(sums + self.before[self.waiting[i]] * (width + 3), rows + row * width, width,
+                    -weight)
+    return n_changed
+
+
+cdef void decide(Pass self, const real* values, Py_ssize_t row, Py_ssize_t group) noexcept nogil:
+    cdef Py_ssize_t lanes = self.group_packs * PACK, slot, center, label = self.labels[row]
+    cdef double* room = &self.room[0]
+    cdef double least = squared_distance(values, &self.centers[label, 0], self.width, room), square
+    for slot in range(group * lanes, min((group + 1) * lanes, self.slots.shape[0])):
+        center = self.slots[slot]
+        if center >= 0:
+            square = squared_distance(values, &self.centers[center, 0], self.width, room)
+            if square < least or square == least and center < label:
+                least, label = square, center
+    if label != self.labels[row]:
+        self.bounds[1 + self.groups[self.labels[row]], row] = 0
+        self.labels[row] = label
+
+
+cdef inline void add_row(double* sums, const real* values, Py_ssize_t width,
+                         double weight) noexcept nogil:
+    cdef int32_t largest = 0
+    cdef Py_ssize_t column
+    for column in range(width):
+        sums[column] += weight * values[column]
+        largest = max(largest, to_key(magnitude(values[column])))
+    sums[width] += weight
+    sums[width + 1] += weight * (float_of(largest) if real is float else double_of(largest))
+    sums[width + 2] += (weight > 0) - (weight < 0)

@@ -1,0 +1,1 @@
+include "lloyd.pxi"

@@ -1,0 +1,92 @@
+# What k-medians asks of a measure: each query's nearest point, and what a swap would gain.
+
+
+def find_nearest(Measure measure not None, Py_ssize_t first, Py_ssize_t last,
+                 int32_t[::1] labels not None, double[::1] distances not None):
+    """Each query's nearest among points first..last, counted from `first`. The lower wins a tie."""
+    cdef int32_t keys[WIDTH * WIDTH]
+    cdef int32_t limits[WIDTH]
+    cdef int32_t no_limits[WIDTH]
+    cdef uint32_t hits[WIDTH]
+    cdef int32_t lowest[WIDTH]
+    cdef Pairs pairs
+    cdef Py_ssize_t start = 0, point, lane, row, pair, query
+    cdef uint32_t rows, left
+    cdef int turn
+    with nogil:
+        while start < labels.shape[0]:
+            measure.take_run(start, min(WIDTH, labels.shape[0] - start))
+            for lane in range(WIDTH):
+                limits[lane], no_limits[lane] = FAR - 1 if lane < measure.n_lanes else -1, -1
+            for lane in range(measure.n_lanes):
+                distances[start + lane] = INFINITY
+            point = first
+            while point < last:
+                rows = left = measure.keys(point, min(WIDTH, last - point), limits, no_limits, keys)
+                for lane in range(WIDTH):
+                    lowest[lane] = FAR
+                while left:
+                    row = lowest_bit(left)
+                    left &= left - 1
+                    for lane in range(WIDTH):
+                        lowest[lane] = min(lowest[lane], keys[row * WIDTH + lane] & -WIDTH | <int32_t>row)
+                # The lowest key goes first, and its distance then rules out most of the others.
+                for turn in range(2 if rows else 0):
+                    find_hits(keys, limits, no_limits, rows, hits)
+                    for lane in range(WIDTH):
+                        left = <uint32_t>1 << (lowest[lane] & (WIDTH - 1))
+                        hits[lane] &= ~left if turn else left
+                    list_hits(measure, keys, hits, NULL, point, &pairs)
+                    measure_pairs(measure, &pairs)
+                    for pair in range(pairs.count):
+                        lane, row = pairs.lanes[pair], pairs.points[pair] - first
+                        query = start + lane
+                        if pairs.distances[pair] < distances[query] or (
+                            pairs.distances[pair] == distances[query] and row < labels[query]
+                        ):
+                            labels[query], distances[query] = row, pairs.distances[pair]
+                            limits[lane] = measure.limit(measure.radius(distances[query], query))
+                point += WIDTH
+            start += WIDTH
+
+
+def add_swap_costs(Measure measure not None, const int32_t[::1] labels not None,
+                   const double[:, ::1] nearest not None, const double[::1] weights not None,
+                   Py_ssize_t first, double[:, ::1] changes not None):
+    """Add up how the queries' cost would change if a point took a medoid's place.
+
+    `nearest` has the queries' distances to their nearest and second nearest medoids. A row of
+    `changes` is for a point, from `first` on: a column for each medoid, which should start as the
+    cost of just removing it, and a last one for what holds whichever medoid goes. Only a point
+    that is nearer than the second medoid changes anything, so keys rule out most pairs.
+    """
+    cdef int32_t keys[WIDTH * WIDTH]
+    cdef int32_t limits[WIDTH]
+    cdef int32_t no_limits[WIDTH]
+    cdef uint32_t hits[WIDTH]
+    cdef Pairs pairs
+    cdef Py_ssize_t start = 0, last = first + changes.shape[0], k = changes.shape[1] - 1
+    cdef Py_ssize_t point, lane, pair, query, row
+    cdef double distance
+    cdef uint32_t rows
+    with nogil:
+        while start < labels.shape[0]:
+            measure.take_run(start, min(WIDTH, labels.shape[0] - start))
+            for lane in range(WIDTH):
+                query, no_limits[lane] = measure.query[lane], -1
+                limits[lane] = measure.limit(measure.radius(nearest[1, query], query))
+            point = first
+            while point < last:
+                rows = measure.keys(point, min(WIDTH, last - point), limits, no_limits, keys)
+                find_hits(keys, limits, no_limits, rows, hits)
+                list_hits(measure, keys, hits, NULL, point, &pairs)
+                measure_pairs(measure, &pairs)
+                for pair in range(pairs.count):
+                    query, row = start + pairs.lanes[pair], pairs.points[pair] - first
+                    distance = min(pairs.distances[pair], nearest[1, query])
+                    changes[row, k] += weights[query] * min(distance - nearest[0, query], 0.0)
+                    changes[row, labels[query]] += weights[query] * (
+                        max(distance, nearest[0, query]) - nearest[1, query]
+                    )
+                point += WIDTH
+            start += WIDTH

@@ -1,0 +1,232 @@
+"""Passes over a source, whose results depend on nothing but its rows.
+
+A pass maps a step over blocks of a fixed size, and folds the results in a fixed binary tree over
+the blocks' numbers. Tasks take aligned runs of blocks, which are subtrees, so neither threads nor
+Dask change how a sum is rounded. A step may keep state for its block from one pass to the next.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arena import Arena
+from ..items import Array, Items
+from ..partitions.store import Store, open_store
+from ..reading import Block, Reader
+from ..runners import Runner
+from ..scratch import PathLike, scratch_root
+from ..sources import NpyFile, Sliced, Streamed
+from ..threads import Workers
+
+# A block has about this many values, and at most this many rows. Changing either changes the
+# last digits of the results.
+BLOCK_VALUES, MOST_BLOCK_ROWS, RAGGED_BLOCK_ROWS = 1 << 19, 1 << 17, 1 << 12
+TASK_BYTES = 1 << 25  # of rows in a remote task, so that its overhead is small
+
+
+class Rows(NamedTuple):
+    """What a step is given. It may change `state`, a dict."""
+
+    start: int
+    items: Items
+    weights: Array | None
+    state: dict[Any, Any]
+
+
+Step = Callable[..., Any]
+Fold = Callable[[Any, Any], Any]
+
+
+@dataclass
+class Staged:
+    """A block that was encoded once and stored where every worker can read it."""
+
+    start: int
+    store: Store
+
+    def load(self) -> Items:
+        return self.store.load(f"block.{self.start}", mapped=True)
+
+
+@dataclass
+class Chore:
+    block: Block | Staged
+    weights: Array | None
+    state: dict[Any, Any] | None  # None where it is in the store
+
+
+def fold_in_order(results: Iterable[Any], fold: Fold) -> Any:
+    stack: list[tuple[int, Any]] = []
+    for result in results:
+        size = 1
+        while stack and stack[-1][0] == size:
+            size, result = 2 * size, fold(stack.pop()[1], result)
+        stack.append((size, result))
+    result = stack.pop()[1]
+    while stack:
+        result = fold(stack.pop()[1], result)
+    return result
+
+
+def _work(
+    chores: list[Chore], workers: Workers, step: Step, fold: Fold, args: Any, shelf: Any
+) -> Any:
+    """`shelf` is None, or the store and the names of the old and the new state."""
+
+    def run(chore: Chore) -> Any:
+        workers.checkpoint()
+        start, state = chore.block.start, chore.state
+        if state is None:
+            state = shelf[0].load(f"{shelf[1]}.{start}") if shelf and shelf[1] else {}
+        result = step(Rows(start, chore.block.load(), chore.weights, state), workers, *args)
+        if shelf:
+            shelf[0].save(f"{shelf[2]}.{start}", state)
+        return result
+
+    return fold_in_order(map(run, chores), fold)
+
+
+def _stage(block: Block, workers: Workers, store: Store) -> Staged:
+    store.save(f"block.{block.start}", block.load())
+    return Staged(block.start, store)
+
+
+class Stream:
+    """Blocks and their state are held in memory where they fit, and else read on every pass."""
+
+    def __init__(
+        self,
+        reader: Reader,
+        runner: Runner,
+        scratch_dir: PathLike | None,
+        stack: ExitStack,
+        state_bytes: float,
+        weights: Array | None = None,
+    ) -> None:
+        """`state_bytes` is what the steps keep for each row."""
+        assert reader.head is not None
+        self.reader, self.runner, self.weights, self.n_passes = reader, runner, weights, 0
+        values = reader.head.values
+        self.size = RAGGED_BLOCK_ROWS
+        if values.ndim == 2:
+            self.size = min(max(BLOCK_VALUES // values.shape[1], 256), MOST_BLOCK_ROWS)
+        self._scratch_dir, self._stack, self._state_bytes = scratch_dir, stack, state_bytes
+        self._store: Store | None = None
+        self._held: list[Any] | None = None
+        self._states: dict[int, dict[Any, Any]] = {}
+        self._state_name: str | None = None
+        source = reader.source
+        if runner.is_remote and not isinstance(source, NpyFile):
+            self._held = runner.map(_stage, reader.blocks(self.size), self.store(), phase="storing")
+        elif runner.is_remote:
+            self.store()
+        elif isinstance(source, Sliced) and source.n_rows <= self.size:
+            self._hold()
+
+    @property
+    def n_rows(self) -> int:
+        return self.reader.count_rows()
+
+    def store(self) -> Store:
+        if self._store is None:
+            need = 2 * self._state_bytes * (self.reader.source.n_rows or 0)
+            self._store = self._stack.enter_context(
+                open_store(self._scratch_dir, need, self.runner)
+            )
+        return self._store
+
+    def _fits(self, row_bytes: float) -> bool:
+        """Half of the budget is left for the blocks that are being worked on."""
+        return not self.runner.is_remote and self.runner.fits(2 * self.n_rows * row_bytes)
+
+    def _hold(self) -> None:
+        def hold(block: Block) -> Block:
+            return replace(block, origin=block.load())
+
+        self._held = self.runner.workers.map(hold, self.reader.blocks(self.size), "reading")
+
+    def _chores(self, in_memory: bool) -> Iterator[Chore]:
+        source = self.reader.source
+        if self._held is None and source.n_rows and not isinstance(source, Streamed):
+            if self._fits(self.reader.row_bytes + self._state_bytes):
+                self._hold()
+        for block in self._held or self.reader.blocks(self.size):
+            weights = None
+            if self.weights is not None:
+                weights = self.weights[block.start : block.start + self.size]
+            yield Chore(
+                block, weights, self._states.setdefault(block.start, {}) if in_memory else None
+            )
+
+    def fold(self, step: Step, fold: Fold, *args: Any, keeps_state: bool = False) -> Any:
+        """One pass of `step(rows, workers, *args)`. Only with `keeps_state` does state last."""
+        self.n_passes += 1
+        if self.weights is not None and len(self.weights) != self.n_rows:
+            raise ValueError(
+                f"sample_weight has {len(self.weights)} values, for {self.n_rows} rows"
+            )
+        in_memory = (
+            keeps_state
+            and not self._state_name
+            and bool(self._states or self._fits(self._state_bytes))
+        )
+        shelf = None
+        if keeps_state and not in_memory:
+            shelf = (self.store(), self._state_name, f"state{self.n_passes}")
+        chores = self._chores(in_memory)
+        if self._held is not None and len(self._held) == 1 and not self.runner.is_remote:
+            result = _work(list(chores), self.runner.workers, step, fold, args, shelf)
+        else:
+            result = fold_in_order(self._map(chores, step, fold, args, shelf), fold)
+        if shelf:
+            shelf[0].delete(f"{shelf[1]}.*")
+            self._state_name = shelf[2]
+        return result
+
+    def _map(self, chores: Iterator[Chore], *args: Any) -> Iterator[Any]:
+        """The tasks' results, a few at a time, so that they never pile up."""
+        runner, run_length = self.runner, 1
+        if not isinstance(self.reader.source, Sliced) and self._held is None:
+            n_blocks = None  # the chores carry their rows, and must be drawn as they are needed
+        else:
+            n_blocks = -(-self.n_rows // self.size)
+            most = TASK_BYTES / (self.size * self.reader.row_bytes) if runner.is_remote else 16
+            while 2 * run_length <= min(most, n_blocks / runner.n_tasks / 4):
+                run_length *= 2
+        runs = iter(lambda: list(islice(chores, run_length)), [])
+        with runner.workers.bar(f"pass {self.n_passes}", n_blocks) as report:
+            done = 0
+            while results := runner.map(_work, islice(runs, 8 * runner.n_tasks), *args):
+                yield from results
+                report(done := min(done + len(results) * run_length, n_blocks or np.inf))
+
+    def collect(self, key: Any) -> Array:
+        """The labels that the last pass left under this key in each block's state."""
+        arena = Arena()
+        if self._state_name is not None:
+            arena = Arena(scratch_root(self._scratch_dir), 4 * self.runner.budget)
+        labels = arena.zeros(self.n_rows, np.int32)
+        for start in range(0, self.n_rows, self.size):
+            if self._state_name is None:
+                state = self._states[start]
+            else:
+                state = self.store().load(f"{self._state_name}.{start}", mapped=True)
+            labels[start : start + self.size] = state[key]
+            arena.release()
+        return labels
+
+
+@contextmanager
+def open_stream(
+    reader: Reader,
+    runner: Runner,
+    scratch_dir: PathLike | None,
+    state_bytes: float = 0,
+    weights: Array | None = None,
+) -> Iterator[Stream]:
+    with ExitStack() as stack:
+        yield Stream(reader, runner, scratch_dir, stack, state_bytes, weights)

@@ -1,0 +1,78 @@
+"""Reservoirs: samples that are drawn in one pass, without knowing the stream's length.
+
+Each row gets a random key from the seed and its number, and the rows with the lowest keys are
+kept. Like the paper's reservoir, that is uniform over all subsets. Unlike it, blocks can be
+sampled apart and then merged.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from .._core import swaps
+from ..items import Array, Items
+from ..threads import Workers
+from .passes import Rows, Stream
+
+
+def master_seed(random_state: Any) -> int:
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**32))
+    if isinstance(random_state, int) and 0 <= random_state < 2**32:
+        return random_state
+    return int(check_random_state(random_state).randint(2**32, dtype=np.uint32))
+
+
+def seed_for(master: int, number: int) -> int:
+    return master << 32 | number
+
+
+class Sample(NamedTuple):
+    """In the order of the keys, which is a random one."""
+
+    size: int
+    keys: Array
+    rows: Array
+    items: Items
+
+    @staticmethod
+    def lowest(size: int, keys: Array, rows: Array, items: Items, first_row: int) -> "Sample":
+        order = np.lexsort((rows, keys))[:size]
+        order = order[rows[order] >= 0]
+        return Sample(size, keys[order], rows[order], items.take(rows[order] - first_row))
+
+    @staticmethod
+    def of(rows: Rows, size: int, seed: int, masses: Array | None) -> "Sample":
+        """With masses, a row's chance is about in proportion to its mass, and none at 0."""
+        n = len(rows.items)
+        keys, chosen = np.empty(min(size, n)), np.empty(min(size, n), np.int64)
+        swaps.draw(seed, rows.start, rows.start + n, masses, keys, chosen)
+        return Sample.lowest(size, keys, chosen, rows.items, rows.start)
+
+    def merged(self, other: "Sample") -> "Sample":
+        keys = np.concatenate([self.keys, other.keys])
+        order = np.argsort(keys, kind="stable")[: self.size]
+        rows, items = np.concatenate([self.rows, other.rows]), Items.join([self.items, other.items])
+        return Sample(self.size, keys[order], rows[order], items.take(order))
+
+
+def _draw(rows: Rows, workers: Workers, wanted: Sequence[tuple[int, int]]) -> list[Sample]:
+    return [Sample.of(rows, size, seed, rows.weights) for size, seed in wanted]
+
+
+def _merge(a: list[Sample], b: list[Sample]) -> list[Sample]:
+    return list(map(Sample.merged, a, b))
+
+
+def draw_samples(stream: Stream, wanted: Sequence[tuple[int, int]]) -> list[Sample]:
+    """One pass, and a sample for each size and seed."""
+    return stream.fold(_draw, _merge, wanted)
+
+
+def check_enough(n_clusters: int, n_rows: int) -> None:
+    if n_clusters > n_rows:
+        raise ValueError(
+            f"n_clusters={n_clusters} is more than the {n_rows} rows (n_samples={n_rows}); ask for fewer"
+        )

@@ -1,0 +1,128 @@
+"""Algorithm 3.1, Multipass Subsample, and the swaps that follow it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .._core import content
+from ..items import Array, Items
+from ..metrics import Metric, Prepared, Space
+from ..neighbors.index import measures
+from ..threads import Workers
+from .passes import Rows, Stream
+from .sampling import Sample, check_enough, draw_samples, seed_for
+from .swapping import Swapper
+
+# The reservoir among which swaps are tried. Its size must not hang on the memory limit.
+POOL_ROWS, POOL_VALUES, POOL_COSTS = 1 << 15, 1 << 20, 1 << 20
+COSTLY_POOL_ROWS = 1000  # where each distance is a Python call
+
+
+class Choices(NamedTuple):
+    """Sets of centres, end to end, that are costed in the same pass."""
+
+    metric: Metric
+    items: Items
+    size: int
+
+    def fitted(self, workers: Workers) -> tuple[Space, Prepared]:
+        space = self.metric.space(self.items, alike_everywhere=True)
+        return space, space.prepare(self.items, workers)
+
+
+def nearest(choices: Choices, items: Items, workers: Workers) -> Any:
+    """For each set in turn: each item's nearest centre in it, and the distance."""
+    space, centers = choices.fitted(workers)
+    measure = measures(space, space.prepare(items, workers), centers, workers)()
+    for first in range(0, len(choices.items), choices.size):
+        labels, distances = np.zeros(len(items), np.int32), np.empty(len(items))
+        _core.search.find_nearest(measure, first, first + choices.size, labels, distances)
+        yield labels, distances
+
+
+def _cost(rows: Rows, workers: Workers, choices: Choices, keeps_labels: bool) -> Array:
+    out = np.empty((len(choices.items) // choices.size, choices.size + 1))
+    for number, (labels, distances) in enumerate(nearest(choices, rows.items, workers)):
+        out[number, :-1] = np.bincount(labels, minlength=choices.size)
+        out[number, -1] = content.add_up(distances)
+        if keeps_labels:
+            rows.state[number] = labels
+    return out
+
+
+def cost(stream: Stream, sets: list[Items], keeps_labels: bool = False) -> tuple[Array, Array]:
+    """One pass: each set's cost Φ, and the rows that each of its centres attracts."""
+    choices = Choices(stream.reader.metric, Items.join(sets), len(sets[0]))
+    totals = stream.fold(_cost, np.add, choices, keeps_labels, keeps_state=keeps_labels)
+    return totals[:, -1], totals[:, :-1]
+
+
+def best_sample(
+    stream: Stream, k: int, size: int, n_samplings: int, pool_size: int, seed: int
+) -> tuple[Sample, Array, Sample | None]:
+    """The sample of least cost and the rows that its items attract, and a pool if one is wanted.
+
+    As many samples as fit are drawn in one pass and costed in the next.
+    """
+    runner, each = stream.runner, size * (3 * stream.reader.row_bytes + 32)
+    at_once = n_samplings
+    if not runner.fits(24 * each * n_samplings):  # a fold holds several lists of samples
+        at_once = max(1, int(runner.budget / 24 / each))
+    best: tuple[float, Sample, Array] | None = None
+    pool = None
+    for first in range(0, n_samplings, at_once):
+        numbers = range(first, min(first + at_once, n_samplings))
+        wanted = [(size, seed_for(seed, 1 + number)) for number in numbers]
+        with_pool = pool_size > 0 and not first
+        samples = draw_samples(stream, wanted + [(pool_size, seed_for(seed, 0))] * with_pool)
+        check_enough(k, stream.n_rows)
+        if with_pool:
+            pool = samples.pop()
+        costs, attracted = cost(stream, [sample.items for sample in samples])
+        if best is None or costs.min() < best[0]:
+            best = (costs.min(), samples[costs.argmin()], attracted[costs.argmin()])
+    assert best is not None
+    return best[1], best[2], pool
+
+
+def pool_rows(k: int, head: Items, costly: bool) -> int:
+    width = head.values.shape[1] if head.values.ndim == 2 else 32
+    return max(
+        min(COSTLY_POOL_ROWS if costly else POOL_ROWS, POOL_VALUES // width, POOL_COSTS // k), 2 * k
+    )
+
+
+def candidates_for_last_pass(
+    metric: Metric, k: int, sample: Sample, attracted: Array, pool: Sample | None, workers: Workers
+) -> list[tuple[Array, Items]]:
+    """The rows and items of the sample's k medoids and, given a pool, of what swaps make of them."""
+    size = len(sample.rows)
+    rows, items = sample.rows, sample.items
+    if pool is not None:
+        rows, items = np.concatenate([rows, pool.rows]), Items.join([items, pool.items])
+    found = [np.arange(k)]
+    if size > k or pool is not None:
+        space = metric.space(items, alike_everywhere=True)
+        everything, own = space.prepare(items, workers), np.arange(size)
+        swapper, clients = Swapper(space, everything, np.arange(k), workers), everything.take(own)
+        if size > k:
+            swapper.improve(clients, attracted, own, most_rounds=20)
+            found = [swapper.names.copy()]
+        if pool is not None:
+            found.append(refine(swapper, clients, attracted, np.arange(size, len(rows))))
+    in_row_order = [names[np.argsort(rows[names])] for names in found]
+    return [(rows[names], items.take(names)) for names in in_row_order]
+
+
+def refine(swapper: Swapper, clients: Prepared, weights: Array, pool: Array) -> Array:
+    """A weighted summary judges every item of the pool. The whole pool judges the shortlist."""
+    everyone, ones, k = swapper.pool.take(pool), np.ones(len(pool)), len(swapper.names)
+    if len(pool) <= 2 * max(len(weights), 20 * k) or len(weights) < 10 * k:
+        swapper.improve(everyone, ones, pool[: max(2 * len(weights), 100 * k)], most_rounds=20)
+        return swapper.names
+    swapper.improve(clients, weights, pool, most_rounds=3)
+    for _ in range(2):
+        medoids = swapper.swap(clients, weights, pool[:0])
+        swapper.swap(everyone, ones, swapper.shortlist(clients, weights, medoids, pool), sweeps=1)
+    return swapper.names

@@ -1,0 +1,110 @@
+"""Better medoids by swaps, for weighted clients that are in memory."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .. import _core, memory
+from .._core import swaps
+from ..items import Array
+from ..metrics import Prepared, Space
+from ..neighbors.index import measures, threads_for
+from ..threads import Workers, ranges
+
+HELD_COSTS = 1 << 19  # entries of the cost matrix that are in memory at once
+SHORTLIST = 5  # candidates for each medoid's place
+WORTH_A_ROUND = 3e-4  # of the cost
+
+
+def swap_until_stable(
+    costs_of: Callable[[Array], Array],
+    candidates: Array,
+    names: Array,
+    weights: Array,
+    ceiling: float,
+    workers: Workers,
+    most_sweeps: int = 4,
+) -> Any:
+    """Sweep over the candidates. `names`, the medoids, are changed in place.
+
+    `costs_of` gives a row for each of some candidates, with its cost to each client.
+    """
+    what = f"swapping {len(names):,} medoids among {len(weights):,} items"
+    memory.require(8 * len(names) * len(weights), what, "ask for fewer clusters")
+    medoids = swaps.Medoids(costs_of(names), weights, names, ceiling)
+    pieces = [candidates[a:b] for a, b in ranges(len(candidates), HELD_COSTS // len(weights) + 1)]
+    held = costs_of(candidates) if len(pieces) == 1 else None
+    for _ in range(most_sweeps if held is None else 100):
+        n_swaps = 0
+        for piece in pieces:
+            workers.checkpoint()
+            n_swaps += medoids.try_swaps(costs_of(piece) if held is None else held, piece)
+        if not n_swaps:
+            break
+    return medoids
+
+
+def distances_between(space: Space, queries: Prepared, points: Prepared, workers: Workers) -> Array:
+    workers = threads_for(space, workers)
+    out = np.empty((len(queries.items), len(points.items)))
+    measure, least = measures(space, queries, points, workers), (1 << 15) // out.shape[1] + 1
+    blocks = workers.blocks(len(out), least, 16 * least, _core.search.TILE_SIZE)
+    workers.map(lambda block: measure().pairwise(block[0], out[slice(*block)]), blocks)
+    return out
+
+
+class Swapper:
+    """Medoids among a pool of items, which are named by their places in it."""
+
+    def __init__(self, space: Space, pool: Prepared, names: Array, workers: Workers) -> None:
+        self.space, self.pool, self.names = space, pool, names
+        self.workers = threads_for(space, workers)
+        # By the triangle inequality, no two items are farther apart than this.
+        reach = distances_between(space, pool.take(names[:1]), pool, workers).max()
+        self.ceiling = 4 * reach or 1.0
+
+    def swap(self, clients: Prepared, weights: Array, candidates: Array, sweeps: int = 2) -> Any:
+        def costs_of(chosen: Array) -> Array:
+            return distances_between(self.space, self.pool.take(chosen), clients, self.workers)
+
+        arguments = (candidates, self.names, weights, self.ceiling, self.workers, sweeps)
+        return swap_until_stable(costs_of, *arguments)
+
+    def shortlist(
+        self, clients: Prepared, weights: Array, medoids: Any, candidates: Array
+    ) -> Array:
+        """For each medoid, the few candidates that would do best in its place."""
+        order = np.argsort(medoids.labels[0], kind="stable")  # near clients share a tile
+        arrays = (medoids.labels[0, order], medoids.nearest.take(order, axis=1), weights[order])
+        measure = measures(
+            self.space, clients.take(order), self.pool.take(candidates), self.workers
+        )
+
+        def judge(block: tuple[int, int]) -> tuple[Array, Array]:
+            changes = np.tile(np.append(medoids.removal, 0), (block[1] - block[0], 1))
+            _core.search.add_swap_costs(measure(), *arrays, block[0], changes)
+            return changes[:, :-1].argmin(axis=1), changes[:, :-1].min(axis=1) + changes[:, -1]
+
+        blocks = self.workers.blocks(len(candidates), 128, max(128, (1 << 15) // len(self.names)))
+        places, changes = map(np.concatenate, zip(*self.workers.map(judge, blocks), strict=True))
+        order = np.lexsort((changes, places))
+        ranks = np.arange(len(order)) - np.searchsorted(places[order], places[order])
+        chosen = order[ranks < SHORTLIST]
+        return candidates[chosen[np.argsort(changes[chosen], kind="stable")]]
+
+    def improve(
+        self, clients: Prepared, weights: Array, candidates: Array, most_rounds: int
+    ) -> None:
+        """Judge every candidate at once, swap among the best, and repeat while that pays."""
+        if len(candidates) * len(weights) <= HELD_COSTS:
+            self.swap(clients, weights, candidates)
+            return
+        medoids = self.swap(clients, weights, candidates[:0])
+        for _ in range(most_rounds):
+            before = medoids.total
+            medoids = self.swap(
+                clients, weights, self.shortlist(clients, weights, medoids, candidates)
+            )
+            if medoids.total >= before * (1 - WORTH_A_ROUND):
+                break

@@ -1,8 +1,8 @@
 """How good `SNN()` is with no tuning, beside scikit-learn's HDBSCAN with its defaults.
 
 The score is the adjusted Rand index over the rows that the reference does not call noise, where
-each row that a method calls noise is a cluster of its own. Sets marked * played no part in
-choosing the rule's constants.
+each row that a method calls noise is a cluster of its own. Sets marked * were kept out of
+the search for the rule's constants; docs/automatic.rst says how far.
 """
 
 import warnings
@@ -47,6 +47,13 @@ def sets() -> Iterator[tuple[str, str, bool, Any, Any, str]]:
         yield "vectors", name, name == "pendigits", *inputs.labelled(f"vectors/{name}"), "euclidean"
     X, y = inputs.fashion()
     yield "vectors", "fashion_8000", False, X[:8000], y[:8000].astype(int), "euclidean"
+    for name in (
+        "large_shapes/birch2",
+        "large_shapes/worms_2",
+        "vectors/covertype_15k",
+        "vectors/shuttle",
+    ):
+        yield "unseen", name.partition("/")[2], True, *inputs.labelled(name), "euclidean"
     yield "other", "mushroom", False, *inputs.table("mushroom"), "hamming"
     yield "other", "house_votes", True, *inputs.table("house_votes_84"), "hamming"
     yield "other", "string_families", False, *datasets.make_string_families(), "levenshtein"

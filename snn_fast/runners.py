@@ -70,13 +70,10 @@ class Runner:
         n_tasks = min(self.n_tasks, len(jobs)) if isinstance(jobs, Sized) else self.n_tasks
 
         def run(job: Any) -> Any:
-            with outer.child(self.workers.n_threads // n_tasks) as workers:
+            with self.workers.child(self.workers.n_threads // n_tasks) as workers:
                 return step(job, workers, *args)
 
-        with self.workers.child(max(n_tasks, 1), with_progress=True) as outer:
-            results = outer.map(run, jobs, phase)
-        return_free_memory()
-        return results
+        return self.workers.map(run, jobs, phase, n_tasks)
 
 
 class DaskRunner(Runner):

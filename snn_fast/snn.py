@@ -69,8 +69,9 @@ class SNN(Clusterer):
     Parameters
     ----------
     n_neighbors : int or "auto", default="auto"
-        The length of a neighbour list, before ties: the paper's k. ``"auto"`` is 20, less for
-        small data, and more where `min_shared` or `min_links` needs it.
+        The length of a neighbour list, before ties: the paper's k. ``"auto"`` is up to 30 for the
+        automatic rule, less for
+        small data. Beside a threshold it is 20, or what `min_shared` or `min_links` needs.
     min_shared : int or "auto", default="auto"
         The neighbours that two lists must share: the paper's t. ``"auto"`` means the automatic
         rule or, beside `min_overlap` or `min_links`, 0.

@@ -80,7 +80,11 @@ class Workers:
         return ranges(n, -(-size // step) * step)
 
     def map(
-        self, work: Callable[[Job], Result], jobs: Iterable[Job], phase: str | None = None
+        self,
+        work: Callable[[Job], Result],
+        jobs: Iterable[Job],
+        phase: str | None = None,
+        at_once: int | None = None,
     ) -> list[Result]:
         """The results in the jobs' order. A job is drawn only when a thread is free for it."""
         total = len(jobs) if isinstance(jobs, Sized) else None
@@ -104,7 +108,7 @@ class Workers:
                 errors.append(error)
                 self._stopped = True
 
-        n_helpers = min(self.n_threads, self.n_threads if total is None else total) - 1
+        n_helpers = min(at_once or self.n_threads, self.n_threads if total is None else total) - 1
         if n_helpers > 0 and self._pool is None:
             self._pool = ThreadPoolExecutor(self.n_threads - 1, "snn_fast")
         helpers = [self._pool.submit(drain) for _ in range(n_helpers) if self._pool]

@@ -117,7 +117,7 @@ def all_distances(X, metric):
     items = made.encode(X, 0)
     space = made.space(items)
     prepared, out = space.prepare(items, Workers()), np.empty((len(items), len(items)))
-    space.measure(prepared, prepared).pairwise(0, out)
+    space.measure(prepared, prepared).pairwise(out)
     return out
 
 

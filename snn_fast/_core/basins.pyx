@@ -179,19 +179,41 @@ def gather_borders(const Border[::1] old not None, const int32_t[::1] labels not
     return count
 
 
+cdef inline double mean_height(const Basin* basin) noexcept nogil:
+    return basin.total_height / <double>basin.rows / UNIT
+
+
+cdef struct Settings:
+    double k, min_rows, min_seal, seal_credit, min_depth, size_cost, noise_drop, foothill_dip
+
+
+cdef inline bint is_foothill(const Basin* basin, const Basin* other, const Border* border,
+                             const Settings* settings) noexcept nogil:
+    """Whether a basin would be noise in the other, and no valley parts the two."""
+    return (
+        basin.rows >= settings.min_rows
+        and mean_height(basin) < mean_height(other) - settings.noise_drop
+        and mean_height(basin) < border.top_level / <double>UNIT + settings.foothill_dip
+    )
+
+
 def rank_borders(const Border[::1] borders not None, Basin[::1] basins not None,
-                 Py_ssize_t start, Py_ssize_t stop):
-    """Let each basin keep its strongest border: the highest and widest, then by rank."""
+                 Settings settings, Py_ssize_t start, Py_ssize_t stop):
+    """Let each basin keep its strongest border.
+
+    That is one to a basin whose foothill it is, then the highest and widest, then by rank.
+    """
     cdef Py_ssize_t i, side
     cdef int32_t own, other
-    cdef double score
+    cdef double strength, score
     cdef Basin* basin
     with nogil:
         for i in range(start, stop):
-            score = borders[i].top_level / <double>UNIT + log(borders[i].weight)
+            strength = borders[i].top_level / <double>UNIT + log(borders[i].weight)
             for side in range(2):
                 own = borders[i].second if side else borders[i].first
                 other, basin = across(&borders[i], own), &basins[own]
+                score = strength + 1e5 * is_foothill(basin, &basins[other], &borders[i], &settings)
                 if not basin.best or score > basin.best_score or (
                     score == basin.best_score
                     and basins[other].rank < basins[across(&borders[basin.best - 1], own)].rank
@@ -203,27 +225,16 @@ cdef inline int32_t across(const Border* border, int32_t own) noexcept nogil:
     return border.second if border.first == own else border.first
 
 
-cdef inline double mean_height(const Basin* basin) noexcept nogil:
-    return basin.total_height / <double>basin.rows / UNIT
-
-
-cdef struct Settings:
-    double k, min_rows, min_seal, seal_credit, min_depth, size_cost, noise_drop, min_faint_rise
-
-
 cdef bint stands_out(const Basin* basin, const Basin* other, const Border* border,
                      const Settings* settings) noexcept nogil:
-    if basin.rows < settings.min_rows:
+    if basin.rows < settings.min_rows or is_foothill(basin, other, border, settings):
         return False
     if border.weight < MUTUAL:
         return True
     cdef double seal = log(basin.volume / <double>border.weight)
     cdef double summit = (basin.peak - border.top_level) / <double>UNIT
     cdef double rise = mean_height(basin) - border.total_level / <double>border.weight / UNIT
-    cdef bint is_faint = mean_height(basin) < mean_height(other) - settings.noise_drop
-    if seal < settings.min_seal or is_faint and rise < settings.min_faint_rise:
-        return False
-    return summit + rise + settings.seal_credit * seal >= (
+    return seal >= settings.min_seal and summit + rise + settings.seal_credit * seal >= (
         settings.min_depth + settings.size_cost * log(basin.size / settings.k)
     )
 

@@ -17,7 +17,6 @@ cdef enum:
     MOST_BUFFERED = 512  # rows
 
 PACK_SIZE = PACK
-EXTRA_COLUMNS = 3  # of the sums: the weight, the weighted magnitude, and the rows that weigh
 
 cdef float CLAMP = 1e15  # keeps sums of squares finite; a clamped distance is still a lower bound
 cdef float UP = 1 + 2.0 ** -22
@@ -25,7 +24,7 @@ cdef float DOWN = 1 - 2.0 ** -22
 
 
 cdef inline float framed(double value, double origin, double zoom) noexcept nogil:
-    return <float>min(max((value - origin) * zoom, -CLAMP), CLAMP)
+    return min(max(<float>((value - origin) * zoom), -CLAMP), CLAMP)
 
 
 def lay_out(const double[:, ::1] centers not None, const double[:, ::1] previous not None, frame):
@@ -40,8 +39,8 @@ def lay_out(const double[:, ::1] centers not None, const double[:, ::1] previous
     cdef double zoom = frame.zoom, length
     arrays = (
         aligned(n_slots * (width + 1), np.float32).reshape(-1, width + 1, PACK),
-        np.empty((k, width), np.float32),
-        np.empty((3, k), np.float32), np.zeros(frame.n_groups, np.float32), np.empty(k, np.int32),
+        np.full((k + ABREAST, width), np.inf, np.float32),
+        np.empty((3, k), np.float32), np.zeros(n_slots // group_lanes + 1, np.float32), np.empty(k, np.int32),
     )
     cdef float[:, :, ::1] packs = arrays[0]  # a pack's last row has its lanes' slack
     cdef float[:, ::1] rows = arrays[1], notes = arrays[2]
@@ -79,9 +78,35 @@ cdef inline double squared_distance(const real* row, const double* center, Py_ss
         return exact_sum(<Squares*>NULL, <const double*>room, center, width, NULL, NULL)
 
 
+cdef inline Py_ssize_t list_spent(const float* leads, Py_ssize_t start, Py_ssize_t stop,
+                                  int32_t* out, Py_ssize_t count) noexcept nogil:
+    """Append the rows whose lead is not above 0 to the `count` in `out`, and return how many."""
+    cdef uint64_t spent
+    cdef uint32_t half
+    cdef Py_ssize_t lane, first
+    while start + 2 * WIDTH <= stop:
+        spent = 0
+        for first in range(2):
+            half = 0
+            for lane in range(WIDTH):
+                half |= <uint32_t>(not leads[start + first * WIDTH + lane] > 0) << lane
+            spent |= <uint64_t>half << first * WIDTH
+        while spent:
+            out[count] = start + lowest_bit(spent)
+            spent, count = spent & (spent - 1), count + 1
+        start += 2 * WIDTH
+    for lane in range(start, stop):
+        out[count] = lane
+        count += not leads[lane] > 0
+    return count
+
+
 @cython.final
 cdef class Pass:
-    """One block against one set of centres. `bounds` has the upper bounds, then each group's."""
+    """One block against one set of centres. `bounds` has the upper bounds, then each group's.
+
+    A frame with no groups keeps one bound for each row, as sweep.pxi describes.
+    """
 
     cdef const double[:, ::1] centers
     cdef const double[::1] origin
@@ -111,7 +136,8 @@ cdef class Pass:
         self.packs, self.center_rows, self.notes, self.group_drifts, self.groups = layout
         self.width, self.n_groups, self.group_packs = centers.shape[1], frame.n_groups, frame.group_packs
         self.capacity = min(max(BUFFERED // self.width, 16 * TOGETHER), MOST_BUFFERED)
-        self.values = np.empty((self.capacity, self.width), np.float32)
+        self.capacity = self.capacity if self.n_groups else PITCH
+        self.values = aligned(self.capacity * self.width, np.float32).reshape(self.capacity, -1)
         self.room = np.empty(self.width)
         self.below = max(1 - (self.width + 32) * 2.0 ** -23, 0)
         self.above = 1 + (self.width + 32) * 2.0 ** -21 if self.width < 1 << 20 else INFINITY
@@ -120,14 +146,17 @@ cdef class Pass:
                double[:, ::1] sums):
         """Bring the labels up to date, and return how many changed.
 
-        Rows that change are taken out of one cluster's `sums` and put into another's. With
+        Rows that change are taken out of one cluster's `sums` and put into another's. After the
+        columns' sums come the weight, the weighted magnitude and the rows that have weight. With
         `fresh`, the labels and bounds hold nothing yet.
         """
         cdef const double* weight = &weights[0] if weights is not None else NULL
         cdef double* totals = &sums[0, 0] if sums is not None else NULL
         cdef Py_ssize_t start = 0, n_active, done, count, n_changed = 0
         with nogil:
-            while start < rows.shape[0]:
+            if not self.n_groups:
+                n_changed = sweep(self, &rows[0, 0], rows.shape[0], fresh, weight, totals)
+            while self.n_groups and start < rows.shape[0]:
                 n_active = self.move_bounds(start, min(SPAN, rows.shape[0] - start), fresh)
                 done = 0
                 while done < n_active:
@@ -178,8 +207,10 @@ cdef class Pass:
                 lower[row] = (lower[row] - drift) * DOWN
                 least[row] = min(least[row], lower[row])
         for row in range(count):
-            active[n_active] = start + row
-            n_active += not least[row] > upper[row]
+            least[row] -= upper[row]
+        n_active = list_spent(least, 0, count, active, 0)
+        for row in range(n_active):
+            active[row] += start
         return n_active
 
     cdef inline float upper_bound(self, float low, Py_ssize_t center) noexcept nogil:
@@ -279,9 +310,9 @@ cdef void take_rows(Pass self, const real* rows, const int32_t* active, Py_ssize
         self.before[i] = -1 if fresh else self.labels[row]
     for i in range(count):
         row, label = active[i], self.before[i]
-        if fresh or self.packs.shape[0] == 1:  # one pack takes no longer than one centre
+        if fresh:
             self.labels[row], self.bounds[0, row] = -1, INFINITY
-            for group in range(self.n_groups if fresh else 0):
+            for group in range(self.n_groups):
                 self.bounds[1 + group, row] = 0
             continue
         self.own_low[i] = max(
@@ -319,37 +350,50 @@ cdef Py_ssize_t settle(Pass self, const real* rows, const int32_t* active, Py_ss
                        const double* weights, double* sums) noexcept nogil:
     """Decide what the bounds left open, and move the rows whose labels changed."""
     cdef Py_ssize_t width = self.width, i, row, group, n_changed = 0
-    cdef double weight
+    cdef Py_ssize_t lanes = self.group_packs * PACK
+    cdef int32_t label
     for group in range(self.n_groups):
         for i in range(count):
-            if not self.bounds[1 + group, active[i]] > self.bounds[0, active[i]]:
-                decide(self, rows + active[i] * width, active[i], group)
+            row = active[i]
+            if not self.bounds[1 + group, row] > self.bounds[0, row]:
+                label = nearest_exactly(
+                    self, rows + row * width, self.labels[row], group * lanes, (group + 1) * lanes
+                )
+                if label != self.labels[row]:
+                    self.bounds[1 + self.groups[self.labels[row]], row] = 0
+                    self.labels[row] = label
     for i in range(count):
         self.waiting[n_changed] = i
         n_changed += self.labels[active[i]] != self.before[i]
-    for i in range(n_changed if sums else 0):
+    for i in range(n_changed):
         row = active[self.waiting[i]]
-        weight = weights[row] if weights else 1
-        add_row(sums + self.labels[row] * (width + 3), rows + row * width, width, weight)
-        if self.before[self.waiting[i]] >= 0:
-            add_row(sums + self.before[self.waiting[i]] * (width + 3), rows + row * width, width,
-                    -weight)
+        move_row(sums, rows, row, width, weights, self.before[self.waiting[i]], self.labels[row])
     return n_changed
 
 
-cdef void decide(Pass self, const real* values, Py_ssize_t row, Py_ssize_t group) noexcept nogil:
-    cdef Py_ssize_t lanes = self.group_packs * PACK, slot, center, label = self.labels[row]
+cdef int32_t nearest_exactly(Pass self, const real* values, int32_t label, Py_ssize_t start,
+                             Py_ssize_t stop) noexcept nogil:
+    """The nearest of this centre and those in slots start..stop."""
     cdef double* room = &self.room[0]
     cdef double least = squared_distance(values, &self.centers[label, 0], self.width, room), square
-    for slot in range(group * lanes, min((group + 1) * lanes, self.slots.shape[0])):
+    cdef Py_ssize_t slot
+    cdef int32_t center
+    for slot in range(start, min(stop, self.slots.shape[0])):
         center = self.slots[slot]
         if center >= 0:
             square = squared_distance(values, &self.centers[center, 0], self.width, room)
             if square < least or square == least and center < label:
                 least, label = square, center
-    if label != self.labels[row]:
-        self.bounds[1 + self.groups[self.labels[row]], row] = 0
-        self.labels[row] = label
+    return label
+
+
+cdef inline void move_row(double* sums, const real* rows, Py_ssize_t row, Py_ssize_t width,
+                          const double* weights, Py_ssize_t old, Py_ssize_t new) noexcept nogil:
+    cdef double weight = weights[row] if weights else 1
+    if sums:
+        add_row(sums + new * (width + 3), rows + row * width, width, weight)
+        if old >= 0:
+            add_row(sums + old * (width + 3), rows + row * width, width, -weight)
 
 
 cdef inline void add_row(double* sums, const real* values, Py_ssize_t width,
@@ -362,3 +406,6 @@ cdef inline void add_row(double* sums, const real* values, Py_ssize_t width,
     sums[width] += weight
     sums[width + 1] += weight * (float_of(largest) if real is float else double_of(largest))
     sums[width + 2] += (weight > 0) - (weight < 0)
+
+
+include "sweep.pxi"

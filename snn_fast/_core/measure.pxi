@@ -35,9 +35,11 @@ cdef class Measure:
     cdef bint single   # keys come from float32, not float64
     cdef bint squared  # keys come from the span's square
     cdef bint tight    # keys bound the distance from above too, within the same margins
+    cdef bint reads_keys  # `distances` does
     cdef bint costly   # distances are worth asking for one at a time
 
     def __cinit__(self):
+        self.reads_keys = True
         self.error = 1e-8  # also covers the tolerance of "within"
 
     cdef int load(self) except -1 nogil:
@@ -115,32 +117,36 @@ cdef class Measure:
                     self.checkpoint()
         return 0
 
-    def pairwise(self, Py_ssize_t start, double[:, ::1] out not None):
-        """Write the distances from queries `start` onward to the first points."""
+    def pairwise(self, double[:, ::1] out not None, block=None):
+        """Write each query's distance to each point, or only those in a block of `out`.
+
+        A block is its first and last query and its first and last point.
+        """
         cdef int32_t limits[WIDTH]
         cdef int32_t keys[WIDTH][WIDTH]
         cdef int32_t lanes[WIDTH]
         cdef int32_t points[WIDTH]
         cdef int32_t lane_keys[WIDTH]
-        cdef Py_ssize_t first = 0, point, count, lane, row
+        cdef Py_ssize_t start, stop, first, last, point, count, lane, row
+        start, stop, first, last = block or (0, out.shape[0], 0, out.shape[1])
         with nogil:
             for lane in range(WIDTH):
                 limits[lane] = FAR - 1
-            while first < out.shape[0]:
-                self.take_run(start + first, min(WIDTH, out.shape[0] - first))
-                point = 0
-                while point < out.shape[1]:
-                    count = min(WIDTH, out.shape[1] - point)
-                    self.keys(point, count, limits, limits, &keys[0][0])
+            while start < stop:
+                self.take_run(start, min(WIDTH, stop - start))
+                point = first
+                while point < last:
+                    count = min(WIDTH, last - point)
+                    if self.reads_keys:
+                        self.keys(point, count, limits, limits, &keys[0][0])
                     for lane in range(self.n_lanes):
-                        for row in range(count):
+                        for row in range(WIDTH):
                             lanes[row], points[row] = lane, point + row
+                        for row in range(count if self.reads_keys else 0):
                             lane_keys[row] = keys[row][lane]
-                        self.distances(
-                            lanes, points, lane_keys, count, &out[first + lane, point]
-                        )
+                        self.distances(lanes, points, lane_keys, count, &out[start + lane, point])
                     point += count
-                first += WIDTH
+                start += WIDTH
 
 
 cdef int spans_from_keys(Measure measure, Py_ssize_t point, double* out) except -1 nogil:

@@ -13,7 +13,6 @@ cdef enum:
     LEAF = 16
 
 LEAF_SIZE = LEAF
-TILE_SIZE = WIDTH
 
 
 cdef inline Py_ssize_t child_size(Py_ssize_t height) noexcept nogil:

@@ -229,7 +229,7 @@ cdef class Vectors(Measure):
         self.single_values = values.dtype == np.float32
         self.single = sketches.dtype == np.float32
         self.squared = self.kind in (EUCLIDEAN, COSINE, ARC)
-        self.zoom, self.unit, self.tight = zoom, unit, tight
+        self.zoom, self.unit, self.tight, self.reads_keys = zoom, unit, tight, False
         self.error += (self.n_sketched + 8) * (2.0 ** -23 if self.single else 2.0 ** -52)
         tile = aligned(self.n_sketched * WIDTH, sketches.dtype)
         shares = (weights / unit).astype(np.float32) if self.kind == MIXED else None

@@ -34,14 +34,15 @@ BORDER = np.dtype(
     + [(name, np.int32) for name in ("first", "second", "top_level", "following")]
 )
 
-# Fitted to two thirds of the sets in bench/quality.py, and to generated ones.
+# Fitted to the public sets in bench/quality.py and to generated ones; see docs/automatic.rst.
+MOST_K = 30
 MAX_EXPONENT = 2.3  # of distance in the density; beyond it, heights are mostly noise
-OVERLAP_PENALTY = 0.25
-MIN_DEPTH, SIZE_COST = 2.0, 0.15
-MIN_SEAL, SEAL_CREDIT = 3.3, 0.85
-MOST_K, K_CREDIT, MIN_LISTS = 30, 0.8, 1.5
-MIN_FAINT_RISE = 1.0  # of a basin that would be noise in its neighbour
-NOISE_DROP = 1.2  # in log distance: noise is over three times as spread out as its cluster
+OVERLAP_PENALTY = 0.7
+MIN_LISTS = 1.5  # the rows that a basin needs, in lists, for 1,000 rows
+MIN_DEPTH, SIZE_COST, K_CREDIT = 3.0, 0.2, 0.8
+MIN_SEAL, SEAL_CREDIT = 3.15, 1.1
+FOOTHILL_DIP = 0.7
+NOISE_DROP = 1.05  # in log distance: noise is about three times as spread out as its cluster
 
 NEAR_DUPLICATE_OVERLAP = 0.5
 # Among so few points, lists span everything. Where repeats abound, each is then a cluster.
@@ -112,7 +113,7 @@ class Peaks:
             "min_depth": MIN_DEPTH - K_CREDIT * math.log(k / 20),
             "size_cost": SIZE_COST,
             "noise_drop": drop,
-            "min_faint_rise": MIN_FAINT_RISE,
+            "foothill_dip": FOOTHILL_DIP,
         }
 
         unit = min(spreads) if min(spreads) < np.inf else 1.0
@@ -220,7 +221,7 @@ def _merge_basins(
             arena.release()
         old_basins, old_borders = in_steps(basins), in_steps(borders[:n_borders])
         for step in arena.steps(n_borders):
-            kernels.rank_borders(borders, basins, step.start, step.stop)
+            kernels.rank_borders(borders, basins, settings, step.start, step.stop)
         label_map, n_merges = LabelMap(n_basins, arena), 0
         for step in arena.steps(n_basins):
             pairs = np.empty((step.stop - step.start, 2), np.int32)

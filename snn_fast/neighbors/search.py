@@ -188,7 +188,7 @@ def seems_metric(space: Space, items: Prepared) -> bool:
     n = len(items.items)
     sample = items.take(np.arange(0, n, -(-n // SPOT_CHECKED)))
     distances = np.empty((len(sample.items),) * 2)
-    space.measure(sample, sample).pairwise(0, distances)
+    space.measure(sample, sample).pairwise(distances)
     detours = (distances[:, :, None] + distances[None, :, :]).min(axis=1)
     if (np.maximum(distances, distances.T) > detours * (1 + 1e-6)).any():
         warn_not_a_metric()

@@ -22,7 +22,7 @@ from ..neighbors.lists import ENTRY_BYTES, Lists, Rule, collect
 from ..neighbors.points import check_count, merge_repeats
 from ..neighbors.search import Job, plan_search, query_job, seems_metric
 from ..reading import Reader
-from ..runners import Runner
+from ..runners import Runner, return_free_memory
 from ..scratch import writing_to
 from ..threads import Workers, ranges
 from .plan import Plan
@@ -119,6 +119,7 @@ class Forest:
             for name in {pile.name for pile in jobs}:
                 store.delete(f"run.{name}.*")
             waiting = crowded
+            return_free_memory()
         firsts = offsets_of(np.array([leaf.n_points for leaf in leaves]))
         check_count(int(firsts[-1]))
         store.save("forks", root)

@@ -20,12 +20,16 @@ from .sampling import Sample
 WEIGHT, MAGNITUDE, COUNT = -3, -2, -1  # the columns that follow a cluster's sums
 # Sums that have shrunk this far from their peak have lost digits, and are taken afresh.
 CANCELLED = 2.0**-16
+# Centres times columns, up to which meeting every centre is quicker than keeping groups.
+UNBOUNDED = {"avx512": 4000, "avx2": 1200, "baseline": 200}
 ROUNDING = 1e-11  # of its magnitude: a row this near to its centre is on it
 
 
 def count_groups(n_clusters: int, width: int) -> tuple[int, int]:
     """The groups of centres, and the packs in each. A row's bounds stay about its own size."""
     n_packs = -(-n_clusters // _core.lloyd.PACK_SIZE)
+    if n_clusters * (width + 2) <= UNBOUNDED[_core.variant]:
+        return 0, n_packs
     group_packs = -(-n_packs // max(width // 2, 8))
     return -(-n_packs // group_packs), group_packs
 
@@ -105,10 +109,10 @@ class Tally(NamedTuple):
 
 
 def carry_out(rows: Rows, order: Order) -> Tally:
-    values, state = rows.items.values, rows.state
+    values, state, n_groups = rows.items.values, rows.state, order.frame.n_groups
     if order.fresh:
         state[order.key] = np.empty(len(values), np.int32)
-        state[order.key, "bounds"] = np.empty((1 + order.frame.n_groups, len(values)), np.float32)
+        state[order.key, "bounds"] = np.empty((1 + n_groups, len(values)), np.float32)
     work = _core.lloyd.Pass(
         order.centers, order.frame, order.layout, state[order.key], state[order.key, "bounds"]
     )

@@ -8,7 +8,7 @@ Dask change how a sum is rounded. A step may keep state for its block from one p
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -200,9 +200,13 @@ class Stream:
         runs = iter(lambda: list(islice(chores, run_length)), [])
         with runner.workers.bar(f"pass {self.n_passes}", n_blocks) as report:
             done = 0
-            while results := runner.map(_work, islice(runs, 8 * runner.n_tasks), *args):
+            for first in runs:
+                results = runner.map(
+                    _work, chain([first], islice(runs, 16 * runner.n_tasks - 1)), *args
+                )
                 yield from results
-                report(done := min(done + len(results) * run_length, n_blocks or np.inf))
+                done += len(results) * run_length
+                report(min(done, n_blocks or done))
 
     def collect(self, key: Any) -> Array:
         """The labels that the last pass left under this key in each block's state."""

@@ -121,8 +121,12 @@ def refine(swapper: Swapper, clients: Prepared, weights: Array, pool: Array) -> 
     if len(pool) <= 2 * max(len(weights), 20 * k) or len(weights) < 10 * k:
         swapper.improve(everyone, ones, pool[: max(2 * len(weights), 100 * k)], most_rounds=20)
         return swapper.names
-    swapper.improve(clients, weights, pool, most_rounds=3)
-    for _ in range(2):
+
+    def best(candidates: Array, size: int) -> Array:
         medoids = swapper.swap(clients, weights, pool[:0])
-        swapper.swap(everyone, ones, swapper.shortlist(clients, weights, medoids, pool), sweeps=1)
+        return swapper.shortlist(clients, weights, medoids, candidates, size)
+
+    promising = best(pool, 60)
+    swapper.improve(clients, weights, promising, most_rounds=6)
+    swapper.improve(everyone, ones, best(promising, 16), most_rounds=2, shortlist=2)
     return swapper.names

@@ -10,6 +10,7 @@ from .._core import swaps
 from ..items import Array
 from ..metrics import Prepared, Space
 from ..neighbors.index import measures, threads_for
+from ..neighbors.search import TILE
 from ..threads import Workers, ranges
 
 HELD_COSTS = 1 << 19  # entries of the cost matrix that are in memory at once
@@ -48,9 +49,14 @@ def swap_until_stable(
 def distances_between(space: Space, queries: Prepared, points: Prepared, workers: Workers) -> Array:
     workers = threads_for(space, workers)
     out = np.empty((len(queries.items), len(points.items)))
-    measure, least = measures(space, queries, points, workers), (1 << 15) // out.shape[1] + 1
-    blocks = workers.blocks(len(out), least, 16 * least, _core.search.TILE_SIZE)
-    workers.map(lambda block: measure().pairwise(block[0], out[slice(*block)]), blocks)
+    measure, (n_queries, n_points) = measures(space, queries, points, workers), out.shape
+    rows = workers.blocks(n_queries, (1 << 15) // n_points + 1, (1 << 19) // n_points + 1, TILE)
+    columns = ranges(
+        n_points, max(n_points if len(rows) > 2 else -(-n_points // workers.n_threads), 1024)
+    )
+    workers.map(
+        lambda block: measure().pairwise(out, block), [a + b for a in rows for b in columns]
+    )
     return out
 
 
@@ -72,7 +78,7 @@ class Swapper:
         return swap_until_stable(costs_of, *arguments)
 
     def shortlist(
-        self, clients: Prepared, weights: Array, medoids: Any, candidates: Array
+        self, clients: Prepared, weights: Array, medoids: Any, candidates: Array, size: int
     ) -> Array:
         """For each medoid, the few candidates that would do best in its place."""
         order = np.argsort(medoids.labels[0], kind="stable")  # near clients share a tile
@@ -90,11 +96,16 @@ class Swapper:
         places, changes = map(np.concatenate, zip(*self.workers.map(judge, blocks), strict=True))
         order = np.lexsort((changes, places))
         ranks = np.arange(len(order)) - np.searchsorted(places[order], places[order])
-        chosen = order[ranks < SHORTLIST]
+        chosen = order[ranks < size]
         return candidates[chosen[np.argsort(changes[chosen], kind="stable")]]
 
     def improve(
-        self, clients: Prepared, weights: Array, candidates: Array, most_rounds: int
+        self,
+        clients: Prepared,
+        weights: Array,
+        candidates: Array,
+        most_rounds: int,
+        shortlist: int = SHORTLIST,
     ) -> None:
         """Judge every candidate at once, swap among the best, and repeat while that pays."""
         if len(candidates) * len(weights) <= HELD_COSTS:
@@ -104,7 +115,7 @@ class Swapper:
         for _ in range(most_rounds):
             before = medoids.total
             medoids = self.swap(
-                clients, weights, self.shortlist(clients, weights, medoids, candidates)
+                clients, weights, self.shortlist(clients, weights, medoids, candidates, shortlist)
             )
             if medoids.total >= before * (1 - WORTH_A_ROUND):
                 break

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .advice import ClusteringWarning
+    from .files import open_file
     from .kmeans import StreamingKMeans
     from .kmedians import StreamingKMedians
     from .neighbors.table import NeighborTable, neighbor_table
@@ -25,6 +26,7 @@ __all__ = [
     "StreamingKMeans",
     "StreamingKMedians",
     "neighbor_table",
+    "open_file",
 ]
 
 _MODULES = {
@@ -36,6 +38,7 @@ _MODULES = {
     "StreamingKMeans": "kmeans",
     "StreamingKMedians": "kmedians",
     "neighbor_table": "neighbors.table",
+    "open_file": "files",
 }
 
 

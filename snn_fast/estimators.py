@@ -14,11 +14,12 @@ from sklearn.base import (
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
+from .files import open_source
 from .items import Array, Items
 from .metrics import Metric
 from .reading import Reader
 from .runners import open_runner
-from .sources import Source, open_source
+from .sources import Source
 from .streaming.swapping import distances_between
 from .threads import Workers
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from . import checks, memory
 from .estimators import CenterClusterer
+from .files import open_source
 from .items import Array, Items
 from .metrics.vectors import Coordinates, finite_rows
 from .reading import Reader
 from .runners import open_runner
 from .scratch import PathLike
-from .sources import open_source
 from .streaming import lloyd, seeding
 from .streaming.passes import Rows, Stream, open_stream
 from .streaming.sampling import check_enough, master_seed

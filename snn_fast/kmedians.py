@@ -7,12 +7,13 @@ import numpy as np
 
 from . import checks, memory
 from .estimators import CenterClusterer
+from .files import open_source
 from .items import Items
 from .metrics import MetricLike, make_metric
 from .reading import Reader
 from .runners import open_runner
 from .scratch import PathLike
-from .sources import Sliced, open_source
+from .sources import Sliced
 from .streaming import subsample
 from .streaming.passes import open_stream
 from .streaming.sampling import check_enough, master_seed

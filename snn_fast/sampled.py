@@ -8,6 +8,7 @@ from . import checks
 from .advice import warn_if_useless
 from .clusters.fixed import Thresholds
 from .estimators import Clusterer
+from .files import open_source
 from .metrics import MetricLike, make_metric
 from .neighbors.lists import Rule
 from .neighbors.search import ALGORITHMS
@@ -16,7 +17,6 @@ from .partitions.store import open_store
 from .reading import Reader
 from .runners import open_runner
 from .scratch import PathLike
-from .sources import open_source
 from .streaming.sampling import master_seed
 
 

@@ -17,6 +17,7 @@ from .clusters.parts import Method, Parts, WholeInMemory
 from .clusters.peaks import Peaks, automatic_k
 from .clusters.representatives import Representatives, pick_representatives
 from .estimators import Clusterer
+from .files import open_source
 from .items import Array
 from .metrics import Metric, MetricLike, make_metric
 from .neighborhoods import over_neighbors
@@ -29,7 +30,7 @@ from .predicting import Predictor
 from .reading import Reader
 from .runners import Runner, open_runner
 from .scratch import PathLike
-from .sources import Source, open_source
+from .sources import Source
 
 Result = TypeVar("Result")
 
@@ -174,7 +175,7 @@ class SNN(Clusterer):
             rule if k else replace(rule, k=int(min(automatic_k(n_points), most)))
         )
 
-    def fit(self, X: Any, y: Any = None, *, client: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, *, client: Any = None, with_representatives: bool = False) -> Self:
         """Cluster the rows of `X`.
 
         Parameters
@@ -185,6 +186,8 @@ class SNN(Clusterer):
         y : ignored
         client : dask.distributed.Client, optional
             Run the partitions' steps on this cluster, whose workers share `scratch_dir`.
+        with_representatives : bool, default=False
+            Find `representative_indices_` now, which saves a second search later.
         """
         self._forget()
         method = self._method()
@@ -204,12 +207,15 @@ class SNN(Clusterer):
 
         def finish(parts: Parts) -> Labels:
             fitted.rule = replace(parts.rule, with_distances=True)
-            return method.finish(parts)
+            labels = method.finish(parts)
+            if with_representatives:
+                fitted.representatives = pick_representatives(parts, labels.of_row, labels.n_clusters)
+            return labels
 
         with open_runner(self, client) as runner:
             if fitted.metric is not None:
                 reader = Reader(source, fitted.metric)
-            labels = self._over_lists(fitted, reader, rule_for, method, finish, runner)
+            labels = self._over_lists(fitted, reader, rule_for, Representatives(method) if with_representatives else method, finish, runner)
         if reader is not None:
             fitted.fingerprint = reader.fingerprint()
             self._note_columns(reader)
@@ -244,7 +250,8 @@ class SNN(Clusterer):
     def representative_indices_(self) -> Array:
         """A row for each cluster: the one whose neighbours lie closest around it.
 
-        They are found on first use. Unless a table was fitted, that repeats the search.
+        They are found on first use. That repeats the search, unless a table was fitted or `fit`
+        was given ``with_representatives=True``.
         """
         check_is_fitted(self)
         fitted = self._fitted

@@ -3,25 +3,22 @@
 A chunk is an array, a DataFrame, a sparse matrix or a list of items, and is never empty.
 """
 
-import os
 import pickle
 import sys
 import threading
-import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
-from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse, vstack
 
 from .items import Array
-from .scratch import PathLike, scratch_root, unnamed_file, writing_to
+from .scratch import PathLike
+from .spool import Spool
 from .threads import ranges
 
 CHUNK_CELLS = 1 << 17  # values in a chunk, where the caller does not choose
-SPOOLED_IN_MEMORY = 1 << 20  # bytes of a one-shot iterator that need no file
 
 
 def count_rows(data: Any) -> int:
@@ -119,6 +116,8 @@ class Sliced(Source):
     def rows(self, chosen: Array) -> Any:
         if isinstance(self.data, np.ndarray | list) and not isinstance(self, NpyFile):
             return cut(self.data, chosen)
+        if len(chosen) > self.n_rows / usual_rows(self.data):
+            return super().rows(chosen)
         return join_chunks([copied(self.read(row, row + 1)) for row in chosen])
 
     def __reduce_ex__(self, protocol: Any) -> Any:
@@ -190,15 +189,12 @@ class Streamed(Source):
 
 
 class Spooled(Source):
-    """A one-shot iterator. Chunks are pickled as they arrive, into a file that has no name."""
+    """A one-shot iterator, whose chunks are kept as they arrive."""
 
     def __init__(self, chunks: Iterator[Any], scratch_dir: PathLike | None = None) -> None:
         self._fresh = (chunk for given in chunks for chunk in Sliced(given).chunks())
-        self._scratch_dir = scratch_dir
-        self._kept: list[bytes | tuple[int, int]] = []  # a pickle, or where it is in the file
-        self._file: IO[bytes] | None = None
-        self._n_bytes = self._n_read = 0
-        self._lock = threading.Lock()
+        self._kept, self._n_read = Spool(scratch_dir), 0
+        self._lock, self._failed = threading.Lock(), False
 
     def chunks(self) -> Iterator[Any]:
         number = 0
@@ -208,43 +204,22 @@ class Spooled(Source):
 
     def _chunk(self, number: int) -> Any:
         with self._lock:
-            if number == len(self._kept):
-                chunk = next(self._fresh, None)
-                if chunk is None:
-                    self.n_rows = self._n_read
-                else:
-                    self._keep(chunk)
-                return copied(chunk)
-        kept = self._kept[number]
-        if isinstance(kept, tuple):
-            assert self._file is not None
-            kept = os.pread(self._file.fileno(), *kept)
-        return pickle.loads(kept)
-
-    def _keep(self, chunk: Any) -> None:
-        blob = pickle.dumps(chunk, pickle.HIGHEST_PROTOCOL)
-        self._n_bytes += len(blob)
-        self._n_read += count_rows(chunk)
-        if self._n_bytes <= SPOOLED_IN_MEMORY:
-            self._kept.append(blob)
-            return
-        if self._file is None:
-            self._root = scratch_root(self._scratch_dir)
-            self._file = unnamed_file(self._root)
-            weakref.finalize(self, close_quietly, self._file)
-        with writing_to(self._root):
-            self._kept.append((len(blob), self._file.tell()))
-            self._file.write(blob)
-            self._file.flush()
+            if number < len(self._kept):
+                return self._kept[number]
+            if self._failed:  # the iterator is spent, and would look as if it had ended
+                raise ValueError("reading these rows failed before; open them afresh")
+            self._failed = True
+            chunk = next(self._fresh, None)
+            if chunk is None:
+                self.n_rows = self._n_read
+            else:
+                self._kept.append(chunk)
+                self._n_read += count_rows(chunk)
+            self._failed = False
+            return copied(chunk)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         return Spooled, (iter(list(self.chunks())),)
-
-
-def close_quietly(file: IO[bytes]) -> None:
-    """On a full disk, closing fails to flush what nobody will read."""
-    with suppress(OSError):
-        file.close()
 
 
 class Lost(Source):
@@ -265,12 +240,10 @@ def can_pickle(data: Any) -> bool:
     return True
 
 
-def open_source(X: Any, scratch_dir: PathLike | None = None, read_once: bool = False) -> Source:
-    """With `read_once`, the caller promises a single pass, and an iterator is not spooled."""
+def source_of(X: Any, scratch_dir: PathLike | None, read_once: bool) -> Source:
+    """For every form of `X` but a path."""
     if isinstance(X, Source):
         return X
-    if isinstance(X, str | os.PathLike):
-        return NpyFile(Path(X))
     if isinstance(X, Iterator):
         return Streamed(lambda: X) if read_once else Spooled(X, scratch_dir)
     if callable(X) and not hasattr(X, "__getitem__"):

@@ -1,22 +1,34 @@
 """A real item for each cluster: the one whose listed rows lie closest around it."""
 
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 
 from .._core import basins as kernels
 from ..arena import release
 from ..items import Array
+from ..neighbors.links import Linker
 from ..neighbors.lists import Lists, Rule
 from ..threads import Workers
-from .parts import Part, Parts
+from .parts import Method, Part, Parts
 
 
+@dataclass(frozen=True)
 class Representatives:
-    needs_distances, keeps_links = True, False
+    """Scores each point, and then hands the lists on to another method if there is one."""
 
-    def linker(self, rule: Rule, symmetric: bool) -> None:
-        return None
+    other: Method | None = None
+    needs_distances = True
 
-    def begin(self, part: Part, lists: Lists, rule: Rule, linker: None, workers: Workers) -> None:
+    @property
+    def keeps_links(self) -> bool:
+        return self.other is not None and self.other.keeps_links
+
+    def linker(self, rule: Rule, symmetric: bool) -> Linker | None:
+        return self.other and self.other.linker(rule, symmetric)
+
+    def begin(self, part: Part, lists: Lists, rule: Rule, linker: Any, workers: Workers) -> Any:
         listed_weights = part.weights_of(lists.points) if part.has_repeats else None
         scores = np.empty(part.n_points)
         kernels.mean_row_distances(
@@ -24,6 +36,7 @@ class Representatives:
             rule.k, rule.max_distance, scores,
         )  # fmt: skip
         part.put("scores", scores)
+        return self.other and self.other.begin(part, lists, rule, linker, workers)
 
 
 def pick_representatives(parts: Parts, labels: Array, n_clusters: int) -> Array:

@@ -7,10 +7,10 @@ import numpy as np
 
 from .. import _core, memory
 from ..items import Array, Items
-from .lists import Lists, Rule
 from ..metrics import Metric
-from .search import plan_search, warn_not_a_metric
 from ..threads import Workers
+from .lists import Lists, Rule
+from .search import plan_search, warn_not_a_metric
 
 RuleFor = Callable[[int], Rule]  # an automatic k depends on the number of points
 MAX_POINTS = 2**31 - 65  # point numbers are int32, with room for a tile's overhang

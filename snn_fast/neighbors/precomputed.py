@@ -6,11 +6,11 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 
 from ..items import Array
-from .lists import Lists, Rule, choose, collect
 from ..metrics.forms import numeric_rows, refuse_rows
-from .points import Neighborhood, RuleFor, check_count
 from ..sources import Sliced, Source, join_chunks
 from ..threads import Workers
+from .lists import Lists, Rule, choose, collect
+from .points import Neighborhood, RuleFor, check_count
 
 BAD_DISTANCE = "has a distance that is negative, NaN or inf. Negative values in data are refused"
 

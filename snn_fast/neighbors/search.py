@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from .. import _core, memory
-from .index import Index, build_tree, inverse, measures, sort_for_scan, threads_for
 from ..items import Array, Items, take
-from .lists import ENTRY_BYTES, Lists, Rule, collect
 from ..metrics import Prepared, Space
 from ..threads import Workers, per_thread
+from .index import Index, build_tree, inverse, measures, sort_for_scan, threads_for
+from .lists import ENTRY_BYTES, Lists, Rule, collect
 
 ALGORITHMS = ("auto", "tree", "scan")
 TILE = 32  # queries that the kernels take at once

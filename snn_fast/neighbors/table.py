@@ -8,11 +8,11 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from .. import checks
+from ..files import open_source
 from ..items import Array, offsets_of
 from ..metrics import MetricLike, make_metric
 from ..reading import Reader
 from ..scratch import PathLike
-from ..sources import open_source
 from ..threads import Workers
 from . import graphs, tablefile
 from .lists import WITHIN, Lists, Rule, choose

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 from .. import _core, checks, memory
-from .index import Index, build_tree, sort_for_scan
 from .._core import copying
+from ..files import open_source
 from ..items import Array, Items, gather_runs, offsets_of
-from .lists import Lists, Rule, choose
 from ..metrics import MetricLike, make_metric
-from .points import check_count, group_copies
 from ..reading import Reader
-from .search import ALGORITHMS, search_index, seems_metric, warn_not_a_metric
-from ..sources import open_source
 from ..threads import Workers
+from .index import build_tree, sort_for_scan
+from .lists import Lists, Rule, choose
+from .points import check_count, group_copies
+from .search import ALGORITHMS, search_index, seems_metric, warn_not_a_metric
 
 FIRST_RANGE_K = 64  # a range query asks for this many, and again for more where that was too few
 

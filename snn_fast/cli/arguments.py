@@ -1,0 +1,116 @@
+"""The command line's options. One that is not given is left to the library's own default."""
+
+import argparse
+from typing import Any, NoReturn
+
+from .. import __version__
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"snn-fast: error: {message}; see {self.prog} --help\n")
+
+
+def count_or_auto(text: str) -> int | str:
+    return text if text == "auto" else int(text)
+
+
+def names(text: str) -> list[str]:
+    return text.split(",")
+
+
+def numbers(text: str) -> list[float]:
+    return [float(part) for part in names(text)]
+
+
+def weights(text: str) -> dict[str, float]:
+    return {name: float(value) for name, value in (part.rsplit("=", 1) for part in names(text))}
+
+
+def add_file_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", help=".npy, .csv, .tsv, .parquet, .txt, .fasta or .fps; text may be .gz")
+    parser.add_argument("-o", "--output", help="a .csv, .parquet or .npy file (default: CSV to standard output)")
+    parser.add_argument("--plot", metavar="PICTURE", help="draw the result to a .png, .svg or .pdf file")
+    add = parser.add_argument_group("reading the file").add_argument
+    several: dict[str, Any] = {"type": names, "action": "extend", "metavar": "A,B"}
+    add("--columns", **several, help="use only these columns: names, or positions from 0")
+    add("--exclude", **several, help="leave these columns out")
+    add("--id", metavar="COLUMN", help="copy this column to the output, and do not cluster on it")
+    add("--delimiter", help="the separator, if it is not found by itself")
+    add("--decimal", choices=".,", metavar="MARK", help="the decimal mark: '.' (default) or ','")
+    add("--skip-rows", type=int, metavar="N", help="lines above the header or the first record")
+    add("--header", action=argparse.BooleanOptionalAction, help="whether the first line names the columns")
+    add("--missing", **several, help="words for a missing value, beside nothing, NA, N/A, NaN and NULL")
+    add("--encoding", help="of a text file (default: utf-8)")
+
+
+def add_metric_options(add: Any) -> None:
+    add("--metric", help="default: it follows from the data")
+    add("--weights", type=weights, metavar="A=2,B=1", help="columns' weights, for gower and hamming")
+    add("--categorical", type=names, metavar="A,B", help="numeric columns that are codes, for gower")
+
+
+def add_search_options(add: Any) -> None:
+    add("-k", "--n-neighbors", type=count_or_auto, metavar="K", help="the length of a neighbour list")
+    add("--max-distance", type=float, metavar="D", help="no neighbour is farther than this")
+    add("--min-cluster-size", type=count_or_auto, metavar="N", help="in rows")
+    add_metric_options(add)
+    add("--ties", choices=("keep", "first"), help="first is the paper's rule (default: keep)")
+    add("--algorithm", choices=("auto", "tree", "scan"), help="the route of the search")
+
+
+def add_resource_options(parser: argparse.ArgumentParser, is_estimator: bool = True) -> None:
+    add = parser.add_argument_group("resources").add_argument
+    add("-j", "--n-jobs", "--jobs", type=int, metavar="N", help="threads (default: every core)")
+    add("--scratch-dir", metavar="FOLDER", help="for what does not fit in memory")
+    add("--progress", action=argparse.BooleanOptionalAction, help="default: in a terminal")
+    if is_estimator:
+        add("--memory-limit", metavar="SIZE", help="such as 2GB (default: half of what is free)")
+        add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster, which shares --scratch-dir")
+        add("--seed", "--random-state", type=int, dest="random_state", metavar="N", help="default: 0")
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = Parser(prog="snn-fast", description="Cluster a file of anything with a distance.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> tuple[argparse.ArgumentParser, Any]:
+        made = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        add_file_options(made)
+        return made, made.add_argument_group("clustering").add_argument
+
+    cluster, add = command("cluster", "find clusters by shared near neighbours")
+    add_search_options(add)
+    add("-t", "--min-shared", type=count_or_auto, metavar="T", help="neighbours that a link must share")
+    add("--min-overlap", type=float, metavar="SHARE", help="of two lists, that a link must share")
+    add("--min-links", type=int, metavar="N", help="linked rows that make a point core")
+    add("--sampled", action="store_true", default=None, help="the paper's approximate two-phase scheme")
+    add("--partition-size", type=int, metavar="N", help="rows in a partition, with --sampled")
+    add("--sample-size", type=count_or_auto, metavar="N", help="samples a partition, with --sampled")
+    add_resource_options(cluster)
+
+    sweep, add = command("sweep", "show what every threshold would find, from one search")
+    add_search_options(add)
+    add("--min-overlap", type=numbers, metavar="0.3,0.5", help="sweep these, and not every t")
+    add_resource_options(sweep, is_estimator=False)
+
+    kmeans, add = command("kmeans", "streaming k-means on numeric columns")
+    add("-k", "--n-clusters", type=int, metavar="K", help="default: 8")
+    add("--init", choices=("k-means||", "random"), help="how to start (default: k-means||)")
+    add("--n-init", type=int, metavar="N", help="starts, of which the best is kept")
+    add("--max-iter", type=int, metavar="N", help="default: 300")
+    add("--tol", type=float, help="default: 0, until no label changes")
+    add_resource_options(kmeans)
+
+    kmedians, add = command("kmedians", "streaming k-medians, whose centres are real records")
+    add("-k", "--n-clusters", type=int, metavar="K", help="default: 8")
+    add_metric_options(add)
+    add("--sample-size", type=count_or_auto, metavar="N", help="the paper's l")
+    add("--n-samplings", type=count_or_auto, metavar="N", help="samples to choose among")
+    add("--refine", action=argparse.BooleanOptionalAction, help="improve the medoids by swaps (default)")
+    add_resource_options(kmedians)
+
+    demo = commands.add_parser("demo", help="cluster a look-alike of the paper's CURE data set")
+    demo.add_argument("--plot", metavar="PICTURE", help="draw the result to this file")
+    return parser

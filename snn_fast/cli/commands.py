@@ -1,0 +1,140 @@
+"""What each command does, through the public API."""
+
+import inspect
+import time
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from .. import SNN, SampledSNN, StreamingKMeans, StreamingKMedians, neighbor_table, open_file, plot
+from ..datasets import make_cure
+from ..extras import need
+from ..files.tables import find_column, place_columns
+from ..sources import Sliced, Source
+from . import outputs, say, summaries
+
+SWEPT_K = 20
+
+
+def given(options: Namespace, function: Callable[..., Any]) -> dict[str, Any]:
+    """The options that were given and that the function takes."""
+    takes = inspect.signature(function).parameters
+    return {name: value for name, value in vars(options).items() if name in takes and value is not None}
+
+
+def infer_metric(source: Source, head: Any) -> str:
+    kind = getattr(source, "kind", None)
+    if kind in ("strings", "fingerprints"):
+        return "levenshtein" if kind == "strings" else "tanimoto"
+    if not hasattr(head, "columns"):
+        array = np.asarray(head)
+        if array.dtype.kind in "US":
+            return "levenshtein" if array.ndim == 1 else "hamming"
+        return {"b": "jaccard", "V": "gower"}.get(array.dtype.kind, "euclidean")
+    kinds = {dtype.kind for dtype in head.dtypes}
+    if list(head.columns) == place_columns(head.columns):
+        return "great_circle"
+    if kinds <= set("iuf"):
+        return "gower" if any(chunk.isna().to_numpy().any() for chunk in source.chunks()) else "euclidean"
+    if kinds == {"O"} and head.shape[1] == 1:
+        return "levenshtein"
+    return "hamming" if kinds <= set("Ob") else "gower"
+
+
+def open_input(options: Namespace) -> Source:
+    """Check the outputs' paths, open the file, settle the metric, and say what was chosen."""
+    outputs.check_paths(options.file, options.output, options.plot)
+    has_metric = hasattr(options, "metric")
+    places = has_metric and options.metric in (None, "great_circle", "haversine")
+    source = open_file(options.file, prefer_places=places, **given(options, open_file))
+    head = next(source.chunks(), None)
+    if head is None:
+        raise ValueError(f"{options.file} has no records")
+    names = list(getattr(head, "columns", ()))
+    if has_metric:
+        options.metric_params = {}
+        if options.weights:
+            options.metric_params["weights"] = {find_column(n, names): w for n, w in options.weights.items()}
+        if options.categorical:
+            options.metric_params["categorical"] = [find_column(n, names) for n in options.categorical]
+        options.metric = options.metric or ("gower" if options.metric_params else infer_metric(source, head))
+    elif infer_metric(source, head) not in ("euclidean", "great_circle", "jaccard"):
+        raise ValueError(
+            "kmeans needs numbers with none missing; choose such --columns, or use kmedians"
+        )
+    say(f"metric: {options.metric if has_metric else 'euclidean'}")
+    if names:
+        say(f"columns: {summaries.printable(', '.join(names))}")
+    return source
+
+
+@contextmanager
+def dask_client(options: Namespace) -> Iterator[Any]:
+    if options.scheduler is None:
+        yield None
+    else:
+        with need("distributed", "dask").Client(options.scheduler, timeout=10, set_as_default=False) as client:
+            yield client
+
+
+def run(options: Namespace, estimator: type, **fit_options: Any) -> None:
+    options.random_state = options.random_state or 0
+    source = open_input(options)
+    with dask_client(options) as client:
+        model = estimator(**given(options, estimator)).fit(source, client=client, **fit_options)
+    outputs.write_labels(options.output, model.labels_, source, options.scratch_dir)
+    say(summaries.describe(model, source))
+    if options.plot:
+        with outputs.figure(options.plot) as (ax,):
+            plot.clusters(source, model.labels_, ax=ax, **given(options, plot.clusters))
+
+
+def cluster(options: Namespace) -> None:
+    own, other = (SampledSNN, SNN) if options.sampled else (SNN, SampledSNN)
+    stray = given(options, other).keys() - given(options, own).keys() - {"random_state"}
+    if stray:
+        flag = "--" + min(stray).replace("_", "-")
+        raise ValueError(f"{flag} {'does not go with' if options.sampled else 'needs'} --sampled")
+    run(options, own, **({} if options.sampled else {"with_representatives": True}))
+
+
+def kmeans(options: Namespace) -> None:
+    run(options, StreamingKMeans)
+
+
+def kmedians(options: Namespace) -> None:
+    run(options, StreamingKMedians)
+
+
+def sweep(options: Namespace) -> None:
+    source = open_input(options)
+    if options.n_neighbors in (None, "auto"):
+        options.n_neighbors = SWEPT_K
+    if options.min_cluster_size == "auto":
+        options.min_cluster_size = None
+    table = neighbor_table(source, **given(options, neighbor_table))
+    say(f"{len(table.point_of_row):,} rows, {len(table):,} distinct, k={table.n_neighbors}")
+    result = table.sweep(**given(options, table.sweep))
+    columns = {name: result[name].round(6) for name in result.dtype.names or ()}
+    outputs.write(options.output, result, [columns], options.scratch_dir)
+    if options.plot:
+        with outputs.figure(options.plot, 2) as (left, right):
+            plot.sweep(result, ax=left)
+            plot.neighbor_distances(table, ax=right)
+
+
+def demo(options: Namespace) -> None:
+    outputs.check_paths(None, None, options.plot)
+    X, _ = make_cure()
+    began = time.perf_counter()
+    model = SNN(10, 3, max_distance=0.1, min_cluster_size=20).fit(X)
+    took = time.perf_counter() - began
+    print("A look-alike of the CURE data set: three discs, two chained ellipses, and outliers.")
+    print(f"{model!r} took {1000 * took:.0f} ms.")
+    print(summaries.describe(model, Sliced(X)))
+    if options.plot:
+        with outputs.figure(options.plot) as (ax,):
+            plot.clusters(X, model.labels_, ax=ax)

@@ -1,0 +1,133 @@
+"""Results to files: whole or not at all, and never over the input."""
+
+import csv
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+
+from ..arena import release
+from ..extras import need
+from ..files.tables import connect, quoted
+from ..items import Array
+from ..scratch import private_folder, replacing, scratch_root
+from ..sources import Source
+from ..threads import ranges
+from . import say
+
+Columns = dict[str, Any]
+RESULTS, PICTURES = (".csv", ".tsv", ".parquet", ".npy"), (".png", ".svg", ".pdf")
+# A spreadsheet would run such a cell as a formula. A plain number is safe.
+FORMULA = re.compile(r"(?![-+]?\d+\.?\d*$)[=+\-@\t\r]")
+
+
+def check_paths(source: str | None, output: str | None, picture: str | None) -> None:
+    """Before the work starts, so that a slip costs nothing."""
+    for name, endings in ((output, RESULTS), (picture, PICTURES)):
+        if name is None:
+            continue
+        path = Path(name)
+        if source and path.exists() and os.path.exists(source) and path.samefile(source):
+            raise ValueError(f"{name} is the input, which is never written to; choose another name")
+        if path.suffix.lower() not in endings or path.is_dir():
+            raise ValueError(f"cannot write {name}: it must be a file that ends in {', '.join(endings)}")
+        if not os.access(path.resolve().parent, os.W_OK):
+            raise ValueError(f"cannot write {name}: its folder is missing or read-only")
+        if path.suffix.lower() == ".parquet":
+            need("duckdb", "cli")
+    if picture is not None:
+        need("matplotlib", "plot")
+
+
+def as_text(cell: Any) -> str:
+    return "" if not isinstance(cell, str) else "'" + cell if FORMULA.match(cell) else cell
+
+
+def write_csv(file: TextIO, chunks: Iterable[Columns], delimiter: str) -> None:
+    writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
+    for number, chunk in enumerate(chunks):
+        if not number:
+            writer.writerow(map(as_text, chunk))
+        columns = [
+            cells.tolist() if isinstance(cells, np.ndarray) else map(as_text, cells)
+            for cells in chunk.values()
+        ]
+        if len(columns) == 1:  # numbers, which need no quoting
+            file.write("\n".join(map(str, columns[0])) + "\n")
+        else:
+            writer.writerows(zip(*columns, strict=True))
+
+
+def write_parquet(path: Path, chunks: Iterable[Columns], scratch_dir: str | None) -> None:
+    """Through a table on disk, since the rows need not fit in memory."""
+    pandas = need("pandas", "cli")
+    with private_folder(scratch_root(scratch_dir)) as folder, connect(folder / "rows.db") as db:
+        try:
+            for number, chunk in enumerate(chunks):
+                if not number:
+                    kinds = {"i": "BIGINT", "f": "DOUBLE"}
+                    types = [kinds[c.dtype.kind] if isinstance(c, np.ndarray) else "VARCHAR" for c in chunk.values()]
+                    fields = (f"{quoted(name)} {kind}" for name, kind in zip(chunk, types, strict=True))
+                    db.execute(f"CREATE TABLE result ({', '.join(fields)})")
+                db.append("result", pandas.DataFrame(chunk))
+            db.table("result").write_parquet(str(path))
+        except need("duckdb", "cli").Error as error:
+            raise OSError(f"cannot write {path.name}: {error}") from None
+
+
+def write_npy(path: Path, array: Array) -> None:
+    with open(path, "wb") as file:
+        np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
+        for start, stop in ranges(len(array), 1 << 20):
+            file.write(array[start:stop].tobytes())
+            release(array)
+
+
+def write(output: str | None, array: Array, chunks: Iterable[Columns], scratch_dir: str | None) -> None:
+    """A .npy file gets the array, and any other the chunks."""
+    if output is None:
+        write_csv(sys.stdout, chunks, ",")
+        return
+    with replacing(output) as draft:
+        ending = Path(output).suffix.lower()
+        if ending == ".npy":
+            write_npy(draft, array)
+        elif ending == ".parquet":
+            write_parquet(draft, chunks, scratch_dir)
+        else:
+            with open(draft, "w", encoding="utf-8", newline="") as file:
+                write_csv(file, chunks, "\t" if ending == ".tsv" else ",")
+    say(f"wrote {output}")
+
+
+def write_labels(output: str | None, labels: Array, source: Source, scratch_dir: str | None) -> None:
+    def chunks() -> Iterator[Columns]:
+        name, start = getattr(source, "id_name", None), 0
+        if name is None:
+            for start, stop in ranges(len(labels), 1 << 16):
+                yield {"label": np.array(labels[start:stop])}
+                release(labels)
+            return
+        for ids in source.ids:  # type: ignore[attr-defined]
+            cells = ids.tolist() if hasattr(ids, "tolist") else ids
+            yield {"id" if name.lower() == "label" else name: cells, "label": np.array(labels[start : start + len(ids)])}
+            start += len(ids)
+            release(labels)
+
+    write(output, labels, chunks(), scratch_dir)
+
+
+@contextmanager
+def figure(path: str, n_panels: int = 1) -> Iterator[Any]:
+    """Axes to draw on, which are then saved. No window or display is involved."""
+    size = (7.5 if n_panels == 1 else 11, 5.5 if n_panels == 1 else 4.5)
+    drawing = need("matplotlib.figure", "plot").Figure(size, layout="constrained")
+    yield drawing.subplots(1, n_panels, squeeze=False)[0]
+    with replacing(path) as draft:
+        drawing.savefig(draft, dpi=120, format=Path(path).suffix[1:].lower())
+    say(f"wrote {path}")

@@ -1,0 +1,202 @@
+"""From files, as people save them, to labels."""
+
+import gzip
+import subprocess
+import sys
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pytest
+from cases import case
+
+from snn_fast import SNN, SampledSNN, StreamingKMeans, StreamingKMedians, open_file
+from snn_fast.cli import main
+
+rng = np.random.default_rng(0)
+POINTS = (rng.normal(size=(150, 2)) + 9 * rng.integers(3, size=(150, 1))).round(3)
+LABELS = SNN().fit_predict(POINTS).tolist()
+ROWS = [f"{x},{y}" for x, y in POINTS]
+CLEAN = "\n".join(["x,y", *ROWS]) + "\n"
+
+
+@pytest.fixture
+def run(tmp_path, capsys, monkeypatch):
+    """Writes a file if given its content, runs the command, and gives the code and both streams."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, name, content=None, *options):
+        if content is not None:
+            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        code = main([command, str(name), *options])
+        return code, *capsys.readouterr()
+
+    return run
+
+
+def labels_in(text):
+    return [int(line.rpartition(",")[2]) for line in text.splitlines()[1:]]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "options"),
+    [
+        ("a.csv", CLEAN, []),
+        ("A [1].CSV", CLEAN.replace(",", ";"), []),
+        ("a.tsv", CLEAN.replace(",", "\t"), []),
+        ("a.csv", "\ufeff" + CLEAN.replace("\n", "\r\n"), []),
+        ("a.csv", "Survey of 2026\n\n" + CLEAN, []),
+        ("a.csv", CLEAN.replace("\n", "\n\n,\n", 9), []),
+        ("a.csv", CLEAN.partition("\n")[2], []),
+        ("a.csv", CLEAN.replace(",", ", "), []),
+        ("a.csv.gz", gzip.compress(CLEAN.encode(), mtime=0), []),
+        ("a.csv", CLEAN.replace(",", ";").replace(".", ","), ["--decimal", ","]),
+        ("a.dat", CLEAN.replace(",", " "), ["--delimiter", " "]),
+        ("a.csv", "Survey,\n" + CLEAN, ["--skip-rows", "1"]),
+        ("a.csv", CLEAN.replace("x", "é").encode("latin-1"), ["--encoding", "latin-1"]),
+        ("a.csv", CLEAN.replace("\n", ",7\n").replace("y,7", 'y,"a ""b"""'), ["--columns", "X,1"]),
+    ],
+    ids=range(14),
+)
+def test_files_as_people_save_them(run, name, content, options):
+    code, out, err = run("cluster", name, content, *options)
+    assert (code, labels_in(out)) == (0, LABELS), err
+    assert "metric: euclidean" in err
+
+
+def with_row(number, text):
+    return "\n".join(["x,y", *ROWS[:number], text, *ROWS[number:]])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.replace(",", ";").replace(".", ","), "--decimal"),
+        (CLEAN.replace(",", " "), "--delimiter"),
+        ("Survey,\n" + CLEAN, "--skip-rows"),
+        ("Survey,2026\n" + CLEAN, "--skip-rows"),
+        (with_row(40, "oops,1"), "'oops'"),
+        (CLEAN + "\n".join(ROWS * 200) + "\noops,1", "line 30152"),
+        (with_row(40, "1,2,3"), "differ"),
+        ("n,x,y\n" + "\n".join(f"{i},{row}" for i, row in enumerate(ROWS)), "--id"),
+        ("n,x,y\n" + "\n".join(f"p{i},{row}" for i, row in enumerate(ROWS)), "--id"),
+        (CLEAN.replace("x", "é").encode("latin-1"), "--encoding"),
+        ("", "no records"),
+        ("x,y\n", "no records"),
+    ],
+    ids=range(12),
+)
+def test_nothing_is_misread_in_silence(run, content, message):
+    code, out, err = run("cluster", "a.csv", content)
+    assert (code, out) == (1, "")
+    assert message in err.splitlines()[-1]
+
+
+def test_a_late_decimal_is_not_rounded(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y\n" + "1,2\n" * 30_000 + "1.5,2\n")
+    assert open_file(tmp_path / "a.csv").rows(np.array([30_000])).x.item() == 1.5
+
+
+def test_missing_values_are_records_and_mean_gower(run):
+    code, out, err = run("cluster", "a.csv", with_row(3, "NA,1\nNA,NA\n,"))
+    assert (code, len(labels_in(out)), "metric: gower" in err) == (0, 152, True)
+
+
+def test_a_table_of_words_with_no_header_keeps_its_first_row(run):
+    rows = [",".join("abc"[cell] for cell in row) for row in case("answers")[0]]
+    expected = SNN(metric="hamming").fit_predict([row.split(",") for row in rows]).tolist()
+    assert labels_in(run("cluster", "a.csv", "\n".join(rows))[1]) == expected
+    assert labels_in(run("cluster", "a.csv", "\n".join(["p,q,r,s,t,u,v", *rows]))[1]) == expected
+
+
+def test_ids_are_carried_as_text_to_every_output(run):
+    ids = ["=1+1", "007", "-5", "a,b", *(f"p{i}" for i in range(146))]
+    frame = pd.DataFrame({"Name": ids, "x": POINTS[:, 0], "y": POINTS[:, 1]})
+    frame.to_csv("a.csv", index=False)
+    duckdb.from_df(frame).write_parquet("a.parquet")
+    for source in ("a.csv", "a.parquet"):
+        for output in ("o.csv", "o.parquet", "o.npy"):
+            assert run("cluster", source, None, "--id", "name", "-o", output)[:2] == (0, "")
+        assert pd.read_csv("o.csv").to_dict("list") == {"Name": ["'=1+1", *ids[1:]], "label": LABELS}
+        assert duckdb.read_parquet("o.parquet").fetchall() == list(zip(ids, LABELS, strict=True))
+        assert np.load("o.npy").tolist() == LABELS
+
+
+def test_places_are_found_by_their_columns_names(run):
+    table = "name,Longitude,LAT\n" + "\n".join(f"p{i},{row}" for i, row in enumerate(ROWS))
+    _, out, err = run("cluster", "a.csv", table, "--plot", "a.png")
+    assert "great_circle\ncolumns: LAT, Longitude" in err
+    assert labels_in(out) == SNN(metric="great_circle").fit_predict(POINTS[:, ::-1]).tolist()
+
+
+def test_strings_sequences_and_fingerprints(run):
+    assert run("cluster", "a.txt", "\ufeffOslo\r\n\r\nOsl0\r\nQuito", "--max-distance", "1")[1] == "label\n0\n0\n-1\n"
+    fasta = ">a first\nACGT\nAC\n\n>b\nacgtac\n>c\nTTTTTT\n"
+    assert run("cluster", "a.fa", fasta, "--max-distance", "1")[1] == "id,label\na,0\nb,0\nc,-1\n"
+    fps = "#FPS1\n#num_bits=12\nff01\tm 1\textra\nFF03\tm2\n000c\tm3\n"
+    assert run("cluster", "a.fps", fps, "--max-distance", "0.2")[1] == "id,label\nm 1,0\nm2,0\nm3,-1\n"
+    for name, content in [("a.fa", "ACGT\n"), ("a.fps", fps + "00f0\tm\n"), ("a.fps", fps + "00\tm\n"), ("a.fps", "zz\tm")]:
+        assert "line" in run("cluster", name, content)[2]
+
+
+def test_the_other_commands_are_the_api(run):
+    np.save("a.npy", POINTS)
+    for arguments, model in [
+        (["cluster", "-k", "8", "-t", "3", "--memory-limit", "9kB"], SNN(8, 3)),
+        (["cluster", "--sampled", "--partition-size", "80"], SampledSNN(partition_size=80, random_state=0)),
+        (["kmeans", "-k", "5", "--seed", "3"], StreamingKMeans(5, random_state=3)),
+        (["kmedians", "-k", "4", "--metric", "cosine", "--plot", "b.svg"], StreamingKMedians(4, metric="cosine", random_state=0)),
+    ]:
+        assert labels_in(run(arguments[0], "a.npy", None, *arguments[1:])[1]) == model.fit_predict(POINTS).tolist()
+    out = run("sweep", "a.npy", None, "-k", "5", "--plot", "s.png")[1]
+    assert out.splitlines()[0] == "min_shared,n_clusters,noise_share,largest_share"
+    assert len(out.splitlines()) == 6
+
+
+def test_a_path_is_a_source_and_is_parsed_once(tmp_path):
+    (path := tmp_path / "a.csv").write_text(CLEAN)
+    model = SNN().fit(path)
+    path.unlink()
+    assert model.labels_.tolist() == model.predict(POINTS).tolist() == LABELS
+
+
+@pytest.mark.parametrize(
+    "options",
+    [["-o", "a.csv"], ["-o", "link.csv"], ["-o", "no/o.csv"], ["-o", "o.xls"], ["--columns", "z"],
+     ["-t", "50", "-k", "5", "-o", "old.csv"], ["--partition-size", "9"], ["--sampled", "--min-links", "3"]],
+)  # fmt: skip
+def test_a_mistake_loses_nothing(run, tmp_path, options):
+    (tmp_path / "link.csv").symlink_to("a.csv")
+    (tmp_path / "old.csv").write_text("old")
+    code, out, err = run("cluster", "a.csv", CLEAN, *options)
+    assert (code, out, err.count("error")) == (1, "", 1)
+    assert [(tmp_path / name).read_text() for name in ("a.csv", "old.csv")] == [CLEAN, "old"]
+    assert len(list(tmp_path.iterdir())) == 3
+
+
+def test_a_missing_extra_is_named(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "duckdb", None)
+    assert ".[cli]" in run("cluster", "a.csv", CLEAN)[2]
+
+
+def test_help_and_bad_options_import_nothing_heavy():
+    for option, code in (("--help", 0), ("--nonsense", 2)):
+        done = subprocess.run([sys.executable, "-X", "importtime", "-m", "snn_fast", option], capture_output=True, text=True)
+        assert (done.returncode, "numpy" in done.stderr) == (code, False)
+
+
+def test_the_demo(capsys, tmp_path):
+    assert main(["demo", "--plot", str(tmp_path / "demo.png")]) == 0
+    assert "4 clusters" in capsys.readouterr().out
+    assert (tmp_path / "demo.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("name", "n_records"),
+    [("tables/mushroom.csv", 8124), ("tables/house_votes_84.csv", 435), ("tables/adult_test.csv", 16_281),
+     ("strings/cdr3_mira.txt.gz", 24_892), ("molecules/chemfp_targets.fps", 100),
+     ("molecules/chemfp_chebi_rdmaccs.fps", 2000)],
+)  # fmt: skip
+def test_public_files(run, data_dir, name, n_records):
+    code, out, _ = run("cluster", data_dir / name)
+    assert (code, len(labels_in(out))) == (0, n_records)

@@ -1,0 +1,100 @@
+"""Every estimator on a real cluster of two worker processes."""
+
+import math
+import os
+import signal
+
+import dask.array as da
+import numpy as np
+import pytest
+from cases import case
+from distributed import Client, LocalCluster, WorkerPlugin
+
+from snn_fast import SNN, SampledSNN, StreamingKMeans, StreamingKMedians
+from snn_fast.cli import main
+from snn_fast.datasets import make_three_discs
+from snn_fast.streaming import passes
+
+pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
+
+X = make_three_discs(6000)[0]
+ESTIMATORS = {
+    "automatic": lambda **options: SNN(**options),
+    "min_links": lambda **options: SNN(10, 3, min_links=5, **options),
+    "sampled": lambda **options: SampledSNN(partition_size=700, random_state=0, **options),
+    "kmeans": lambda **options: StreamingKMeans(5, max_iter=3, random_state=0, **options),
+    "kmedians": lambda **options: StreamingKMedians(5, random_state=0, **options),
+}
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(**options) as cluster, Client(cluster, set_as_default=False) as client:
+        yield client
+
+
+@pytest.fixture(autouse=True)
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(passes, "MOST_BLOCK_ROWS", 512)
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_the_single_machines_labels(name, client, tmp_path):
+    np.save(tmp_path / "X.npy", X)
+    expected = ESTIMATORS[name]().fit(X)
+    for source in (tmp_path / "X.npy", da.from_array(X, chunks=(1100, 2)), X, iter(np.split(X, 5))):
+        model = ESTIMATORS[name](scratch_dir=tmp_path).fit(source, client=client)
+        assert np.array_equal(model.labels_, expected.labels_)
+        assert getattr(model, "inertia_", 0) == getattr(expected, "inertia_", 0)
+    assert os.listdir(tmp_path) == ["X.npy"]
+
+
+@pytest.mark.parametrize("name", ["words", "table", "objects"])
+def test_other_metrics(name, client):
+    items, metric, _ = case(name)
+    model = SNN(metric=(lambda a, b: math.dist(a, b)) if callable(metric) else metric)
+    assert np.array_equal(model.fit_predict(items, client=client), model.fit_predict(items))
+
+
+class DieOnce(WorkerPlugin):
+    """The first worker to start its third task is killed."""
+
+    def __init__(self, marker):
+        self.marker, self.n_started = marker, 0
+
+    def transition(self, key, start, finish, **_):
+        self.n_started += finish == "executing"
+        if self.n_started == 3 and not self.marker.exists():
+            self.marker.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+
+
+@pytest.mark.parametrize("name", ["automatic", "sampled", "kmeans", "kmedians"])
+def test_a_worker_is_killed_midway(name, client, tmp_path):
+    import cloudpickle
+
+    cloudpickle.register_pickle_by_value(__import__(__name__))
+    client.wait_for_workers(2)
+    client.register_plugin(DieOnce(tmp_path / "died"), name="die")
+    labels = ESTIMATORS[name]().fit_predict(X, client=client)
+    assert (tmp_path / "died").exists()
+    assert np.array_equal(labels, ESTIMATORS[name]().fit_predict(X))
+
+
+def test_scratch_must_be_shared(client):
+    client.wait_for_workers(2)
+    with pytest.raises(ValueError, match="share"):  # each process has its own /proc/self
+        SNN(scratch_dir=f"/proc/self/fd/{(handle := os.dup2(os.open('/tmp', os.O_RDONLY), 900))}").fit(X, client=client)
+    os.close(handle)
+
+
+def test_a_workers_error_is_the_users(client):
+    with pytest.raises(ValueError, match="row 6000"):
+        SNN().fit(da.from_array(np.vstack([X, [[np.nan, 0]]]), chunks=(999, 2)), client=client)
+
+
+def test_the_command_line(client, tmp_path):
+    np.save(tmp_path / "X.npy", X)
+    assert not main(["cluster", str(tmp_path / "X.npy"), "-o", str(tmp_path / "o.npy"), "--scheduler", client.scheduler.address])
+    assert np.array_equal(np.load(tmp_path / "o.npy"), SNN().fit_predict(X))

@@ -1,4 +1,4 @@
-"""Other libraries' ways to do each job, at their best settings. Those not installed are left out."""
+"""Other libraries' ways to do each job, at their best settings. Any not installed is left out."""
 
 from collections.abc import Callable
 from functools import partial
@@ -56,7 +56,7 @@ def scikit_learn(X: Any, Q: Any, k: int, metric: str) -> Any:
 
 
 def rapidfuzz(X: Any, Q: Any, k: int, cutoff: int | None = None) -> Any:
-    """Every distance, in blocks. Selection is not timed, so only the first block is sorted."""
+    """Every distance, in blocks. Selection is not timed, so only a few rows are sorted."""
     options = {"scorer": Levenshtein.distance, "workers": -1, "score_cutoff": cutoff}
     dtype = np.uint8 if max(map(len, X)) < 256 else np.uint16
     for start in reversed(range(0, len(Q), 2000)):
@@ -96,7 +96,7 @@ def hamming_as_bits(X: Any, k: int) -> Any:
 
 
 def searches(X: Any, Q: Any, k: int, metric: str) -> dict[str, Side]:
-    """The peers that stand a chance at these queries. Where `Q` is `X`, k counts each row itself."""
+    """The peers that stand a chance at this. Where `Q` is `X`, k counts each row itself."""
     found: dict[str, Side] = {}
     if metric == "levenshtein":
         found["rapidfuzz"] = partial(rapidfuzz, X, Q, k)

@@ -56,9 +56,7 @@ def report(cases: Iterable[Case], description: str | None) -> None:
     options = parser.parse_args()
     warnings.simplefilter("ignore", ClusteringWarning)
     print(f"variant {_core.variant}, {psutil.cpu_count()} cores")
-    print(
-        f"{'case':44} {'ours, s':>9} {'peer, s':>9} {'ratio':>7} {'target':>6}  fastest peer; agreement"
-    )
+    print(f"{'case':44} {'ours, s':>9} {'peer, s':>9} {'ratio':>7} {'target':>6}  notes")
     ratios = {}
     for case in cases:
         if not re.search(options.pattern, case.name):

@@ -56,7 +56,7 @@ class Clusterer(ClusterMixin, BaseEstimator):
         check_is_fitted(self)
         assert self._metric is not None
         source: Source = open_source(X, self.scratch_dir)
-        shape = getattr(getattr(source, "data", None), "shape", ())
+        shape: Any = getattr(getattr(source, "data", None), "shape", ())
         expected = getattr(self, "n_features_in_", None)
         if (
             expected

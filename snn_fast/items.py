@@ -47,10 +47,10 @@ class Items:
     @staticmethod
     def checked(values: Array, offsets: Array | None) -> "Items":
         """Items from stored arrays, which must not lead a kernel out of bounds."""
-        values = np.require(values, requirements="CA")
+        values = np.require(values, requirements=["C", "A"])
         sound = values.ndim == (1 if offsets is not None or values.dtype == object else 2)
         if offsets is not None:
-            offsets = np.require(offsets, np.int64, "CA")
+            offsets = np.require(offsets, np.int64, ["C", "A"])
             sound &= offsets.ndim == 1 and len(offsets) > 1 and offsets[0] == 0
             sound = (
                 sound and offsets[-1] == len(values) and bool(np.all(offsets[1:] >= offsets[:-1]))

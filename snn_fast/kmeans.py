@@ -20,7 +20,7 @@ from .streaming.sampling import check_enough, master_seed
 def checked_weights(sample_weight: Any) -> Array | None:
     if sample_weight is None:
         return None
-    weights = np.require(np.asarray(sample_weight), np.float64, "CA")
+    weights = np.require(np.asarray(sample_weight), np.float64, ["C", "A"])
     if weights.ndim != 1 or not len(weights):
         raise ValueError(
             f"sample_weight must have one value for each row; got shape {weights.shape}"
@@ -143,7 +143,7 @@ class StreamingKMeans(CenterClusterer):
         return [finite_rows(self.init, 0, "euclidean").astype(np.float64)]
 
     def _center_rows(self) -> Array:
-        return np.require(self.cluster_centers_, np.float64, "CA")
+        return np.require(self.cluster_centers_, np.float64, ["C", "A"])
 
     def _center_items(self) -> Items:
         return Items(self._center_rows())

@@ -140,7 +140,7 @@ class StreamingKMedians(CenterClusterer):
         self._note_columns(reader)
         self.labels_, self.inertia_ = labels, float(costs[best])
         self.n_passes_ = stream.n_passes + (not isinstance(reader.source, Sliced))
-        self._warn_if_empty(k - np.count_nonzero(attracted[best]))
+        self._warn_if_empty(k - int(np.count_nonzero(attracted[best])))
         return self
 
     def _center_items(self) -> Items:

@@ -37,7 +37,7 @@ def grow_forest(
 ) -> Iterator[Forest]:
     n_rows = reader.count_rows()
     plan = Plan.of(costs, runner, n_rows)
-    with open_store(scratch_dir, n_rows * costs.on_disk, runner) as store:
+    with open_store(scratch_dir, n_rows * costs.on_disk(plan.partition_rows), runner) as store:
         yield Forest.grow(reader, costs.rule, algorithm, plan, store, runner)
 
 

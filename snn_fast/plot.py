@@ -84,7 +84,9 @@ def clusters(
     by_size = np.argsort(-sizes, kind="stable")
     style = {"s": np.clip(40_000 / len(shown), 3, 30), "linewidths": 0, "rasterized": True}
     ax.scatter(*points[shown < 0].T, color=NOISE_COLOR, **style)
-    ax.scatter(*points[shown >= 0].T, color=colors[np.argsort(by_size)[places] % len(colors)], **style)
+    ax.scatter(
+        *points[shown >= 0].T, color=colors[np.argsort(by_size)[places] % len(colors)], **style
+    )
     for rank, label in enumerate(found[by_size[:NAMED_CLUSTERS]]):
         ax.plot([], [], "o", color=colors[rank], label=str(label))
     if (shown < 0).any():

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from . import memory
 from .arena import Arena
 from .items import Array, Items
 from .metrics import Metric
@@ -126,7 +127,7 @@ class Reader:
             out[block.start : block.stop] = function(block.load(), inner)
             arena.release()
 
-        size = min(max(n_rows // workers.n_threads + 1, 4096), 4 * ENCODED_AT_ONCE / each)
+        size: float = min(max(n_rows // workers.n_threads + 1, 4096), 4 * ENCODED_AT_ONCE / each)
         if working_bytes:
             size = n_rows if runner.fits(4 * n_rows * each) else runner.budget / 4 / each
         alone = working_bytes or self.metric.name == "callable"
@@ -173,6 +174,8 @@ class Reader:
             n_rows = self.source.n_rows
             if n_rows > most_rows:
                 return None
+            advice = "SNN and the streaming estimators can work from disk"
+            memory.require(2 * n_rows * self.row_bytes, f"holding {n_rows:,} rows", advice)
             if self._as_it_is:
                 return Block(0, n_rows, self.metric, self.source).load()
             blocks = self.blocks(max(self.rows_in(ENCODED_AT_ONCE), 1024))
@@ -182,7 +185,7 @@ class Reader:
         n_rows = 0
         for items in rest:
             held.append(items)
-            n_rows += max(len(items), self.metric.bytes_of(items) / self.row_bytes)
+            n_rows += max(len(items), int(self.metric.bytes_of(items) / self.row_bytes))
             if n_rows > most_rows:
                 self._begun = chain(drained(held), rest)
                 return None

@@ -124,7 +124,9 @@ class DaskRunner(Runner):
         results: dict[int, Any] = {}
 
         def collect() -> None:
-            for future in wait(list(running), return_when="FIRST_COMPLETED").done:
+            with self.client.as_current():
+                done = wait(list(running), return_when="FIRST_COMPLETED").done
+            for future in done:
                 results[running.pop(future)] = future.result()
             report(len(results))
 

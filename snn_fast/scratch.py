@@ -11,13 +11,13 @@ from typing import IO
 
 import psutil
 
-from .memory import TooLargeError, format_size
+from .memory import format_size
 
 PathLike = str | os.PathLike[str]
 PREFIX = "snn_fast-scratch-"
 
 
-class NoRoomError(OSError, TooLargeError):
+class NoRoomError(OSError, ValueError):
     """The scratch folder's disk is too small for the job."""
 
 

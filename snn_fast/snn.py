@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self, TypeVar
 
@@ -44,7 +44,7 @@ class Fitted:
     data: Source | NeighborTable
     metric: Metric | None
     algorithm: str
-    rule: Rule = Rule(1)
+    rule: Rule = field(init=False)
     fingerprint: int | None = None
     representatives: Array | None = None
     predictor: Predictor | None = None
@@ -53,7 +53,8 @@ class Fitted:
         return vars(self) | {"predictor": None}
 
     def reader(self) -> Reader:
-        assert isinstance(self.data, Source) and self.metric is not None
+        assert isinstance(self.data, Source)
+        assert self.metric is not None
         reader = Reader(self.data, self.metric, fitting=False)
         if reader.fingerprint() != self.fingerprint:
             raise ValueError("the data have changed since they were fitted; fit again")
@@ -175,7 +176,9 @@ class SNN(Clusterer):
             rule if k else replace(rule, k=int(min(automatic_k(n_points), most)))
         )
 
-    def fit(self, X: Any, y: Any = None, *, client: Any = None, with_representatives: bool = False) -> Self:
+    def fit(
+        self, X: Any, y: Any = None, *, client: Any = None, with_representatives: bool = False
+    ) -> Self:
         """Cluster the rows of `X`.
 
         Parameters
@@ -209,13 +212,22 @@ class SNN(Clusterer):
             fitted.rule = replace(parts.rule, with_distances=True)
             labels = method.finish(parts)
             if with_representatives:
-                fitted.representatives = pick_representatives(parts, labels.of_row, labels.n_clusters)
+                fitted.representatives = pick_representatives(
+                    parts, labels.of_row, labels.n_clusters
+                )
             return labels
 
         with open_runner(self, client) as runner:
             if fitted.metric is not None:
                 reader = Reader(source, fitted.metric)
-            labels = self._over_lists(fitted, reader, rule_for, Representatives(method) if with_representatives else method, finish, runner)
+            labels = self._over_lists(
+                fitted,
+                reader,
+                rule_for,
+                Representatives(method) if with_representatives else method,
+                finish,
+                runner,
+            )
         if reader is not None:
             fitted.fingerprint = reader.fingerprint()
             self._note_columns(reader)

@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sized
-from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
 from numbers import Integral
@@ -111,10 +111,16 @@ class Workers:
         n_helpers = min(at_once or self.n_threads, self.n_threads if total is None else total) - 1
         if n_helpers > 0 and self._pool is None:
             self._pool = ThreadPoolExecutor(self.n_threads - 1, "snn_fast")
-        helpers = [self._pool.submit(drain) for _ in range(n_helpers) if self._pool]
-        with self.bar(phase, total) as report:
-            drain(report)
-            wait([helper for helper in helpers if not helper.cancel()])
+        helpers: list[Future[None]] = []
+        try:
+            while self._pool is not None and len(helpers) < n_helpers:
+                helpers.append(self._pool.submit(drain))
+            with self.bar(phase, total) as report:
+                drain(report)
+                wait([helper for helper in helpers if not helper.cancel()])
+        except BaseException:  # Ctrl-C between jobs: no helper may outlive the scratch it writes to
+            self.__exit__()
+            raise
         if errors:
             self._stopped = False  # every helper has ended, and the caller may try another way
             raise errors.pop(0)

@@ -111,7 +111,7 @@ CASES = {
 
 
 def all_distances(X, metric):
-    """The library's own float64 for every pair, with no search. Near-ties hang on its last digit."""
+    """The library's own float64 for every pair, with no search. Ties hang on its last digit."""
     made = make_metric(metric, None)
     made.learn(lambda: [X])
     items = made.encode(X, 0)

@@ -42,7 +42,7 @@ def neighbor_lists(D, k, delta=None, ties="keep", hashes=None):
 
 def mutual_pairs(D, lists, reaches, ties):
     sets = [set(members) for members in lists]
-    for i, j in {(min(i, j), max(i, j)) for i in range(len(D)) for j in lists[i]}:
+    for i, j in {(min(a, b), max(a, b)) for a in range(len(D)) for b in lists[a]}:
         if ties == "first":
             mutual = i in sets[j] and j in sets[i]
         else:

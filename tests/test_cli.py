@@ -117,7 +117,10 @@ def test_ids_are_carried_as_text_to_every_output(run):
     for source in ("a.csv", "a.parquet"):
         for output in ("o.csv", "o.parquet", "o.npy"):
             assert run("cluster", source, None, "--id", "name", "-o", output)[:2] == (0, "")
-        assert pd.read_csv("o.csv").to_dict("list") == {"Name": ["'=1+1", *ids[1:]], "label": LABELS}
+        assert pd.read_csv("o.csv").to_dict("list") == {
+            "Name": ["'=1+1", *ids[1:]],
+            "label": LABELS,
+        }
         assert duckdb.read_parquet("o.parquet").fetchall() == list(zip(ids, LABELS, strict=True))
         assert np.load("o.npy").tolist() == LABELS
 
@@ -130,12 +133,22 @@ def test_places_are_found_by_their_columns_names(run):
 
 
 def test_strings_sequences_and_fingerprints(run):
-    assert run("cluster", "a.txt", "\ufeffOslo\r\n\r\nOsl0\r\nQuito", "--max-distance", "1")[1] == "label\n0\n0\n-1\n"
+    assert (
+        run("cluster", "a.txt", "\ufeffOslo\r\n\r\nOsl0\r\nQuito", "--max-distance", "1")[1]
+        == "label\n0\n0\n-1\n"
+    )
     fasta = ">a first\nACGT\nAC\n\n>b\nacgtac\n>c\nTTTTTT\n"
     assert run("cluster", "a.fa", fasta, "--max-distance", "1")[1] == "id,label\na,0\nb,0\nc,-1\n"
     fps = "#FPS1\n#num_bits=12\nff01\tm 1\textra\nFF03\tm2\n000c\tm3\n"
-    assert run("cluster", "a.fps", fps, "--max-distance", "0.2")[1] == "id,label\nm 1,0\nm2,0\nm3,-1\n"
-    for name, content in [("a.fa", "ACGT\n"), ("a.fps", fps + "00f0\tm\n"), ("a.fps", fps + "00\tm\n"), ("a.fps", "zz\tm")]:
+    assert (
+        run("cluster", "a.fps", fps, "--max-distance", "0.2")[1] == "id,label\nm 1,0\nm2,0\nm3,-1\n"
+    )
+    for name, content in [
+        ("a.fa", "ACGT\n"),
+        ("a.fps", fps + "00f0\tm\n"),
+        ("a.fps", fps + "00\tm\n"),
+        ("a.fps", "zz\tm"),
+    ]:
         assert "line" in run("cluster", name, content)[2]
 
 
@@ -143,11 +156,20 @@ def test_the_other_commands_are_the_api(run):
     np.save("a.npy", POINTS)
     for arguments, model in [
         (["cluster", "-k", "8", "-t", "3", "--memory-limit", "9kB"], SNN(8, 3)),
-        (["cluster", "--sampled", "--partition-size", "80"], SampledSNN(partition_size=80, random_state=0)),
+        (
+            ["cluster", "--sampled", "--partition-size", "80"],
+            SampledSNN(partition_size=80, random_state=0),
+        ),
         (["kmeans", "-k", "5", "--seed", "3"], StreamingKMeans(5, random_state=3)),
-        (["kmedians", "-k", "4", "--metric", "cosine", "--plot", "b.svg"], StreamingKMedians(4, metric="cosine", random_state=0)),
+        (
+            ["kmedians", "-k", "4", "--metric", "cosine", "--plot", "b.svg"],
+            StreamingKMedians(4, metric="cosine", random_state=0),
+        ),
     ]:
-        assert labels_in(run(arguments[0], "a.npy", None, *arguments[1:])[1]) == model.fit_predict(POINTS).tolist()
+        assert (
+            labels_in(run(arguments[0], "a.npy", None, *arguments[1:])[1])
+            == model.fit_predict(POINTS).tolist()
+        )
     out = run("sweep", "a.npy", None, "-k", "5", "--plot", "s.png")[1]
     assert out.splitlines()[0] == "min_shared,n_clusters,noise_share,largest_share"
     assert len(out.splitlines()) == 6
@@ -162,9 +184,17 @@ def test_a_path_is_a_source_and_is_parsed_once(tmp_path):
 
 @pytest.mark.parametrize(
     "options",
-    [["-o", "a.csv"], ["-o", "link.csv"], ["-o", "no/o.csv"], ["-o", "o.xls"], ["--columns", "z"],
-     ["-t", "50", "-k", "5", "-o", "old.csv"], ["--partition-size", "9"], ["--sampled", "--min-links", "3"]],
-)  # fmt: skip
+    [
+        ["-o", "a.csv"],
+        ["-o", "link.csv"],
+        ["-o", "no/o.csv"],
+        ["-o", "o.xls"],
+        ["--columns", "z"],
+        ["-t", "50", "-k", "5", "-o", "old.csv"],
+        ["--partition-size", "9"],
+        ["--sampled", "--min-links", "3"],
+    ],
+)
 def test_a_mistake_loses_nothing(run, tmp_path, options):
     (tmp_path / "link.csv").symlink_to("a.csv")
     (tmp_path / "old.csv").write_text("old")
@@ -181,7 +211,11 @@ def test_a_missing_extra_is_named(run, monkeypatch):
 
 def test_help_and_bad_options_import_nothing_heavy():
     for option, code in (("--help", 0), ("--nonsense", 2)):
-        done = subprocess.run([sys.executable, "-X", "importtime", "-m", "snn_fast", option], capture_output=True, text=True)
+        done = subprocess.run(
+            [sys.executable, "-X", "importtime", "-m", "snn_fast", option],
+            capture_output=True,
+            text=True,
+        )
         assert (done.returncode, "numpy" in done.stderr) == (code, False)
 
 
@@ -193,10 +227,15 @@ def test_the_demo(capsys, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "n_records"),
-    [("tables/mushroom.csv", 8124), ("tables/house_votes_84.csv", 435), ("tables/adult_test.csv", 16_281),
-     ("strings/cdr3_mira.txt.gz", 24_892), ("molecules/chemfp_targets.fps", 100),
-     ("molecules/chemfp_chebi_rdmaccs.fps", 2000)],
-)  # fmt: skip
+    [
+        ("tables/mushroom.csv", 8124),
+        ("tables/house_votes_84.csv", 435),
+        ("tables/adult_test.csv", 16_281),
+        ("strings/cdr3_mira.txt.gz", 24_892),
+        ("molecules/chemfp_targets.fps", 100),
+        ("molecules/chemfp_chebi_rdmaccs.fps", 2000),
+    ],
+)
 def test_public_files(run, data_dir, name, n_records):
     code, out, _ = run("cluster", data_dir / name)
     assert (code, len(labels_in(out))) == (0, n_records)

@@ -29,7 +29,12 @@ ESTIMATORS = {
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
     with LocalCluster(**options) as cluster, Client(cluster, set_as_default=False) as client:
         yield client
 
@@ -85,7 +90,9 @@ def test_a_worker_is_killed_midway(name, client, tmp_path):
 def test_scratch_must_be_shared(client):
     client.wait_for_workers(2)
     with pytest.raises(ValueError, match="share"):  # each process has its own /proc/self
-        SNN(scratch_dir=f"/proc/self/fd/{(handle := os.dup2(os.open('/tmp', os.O_RDONLY), 900))}").fit(X, client=client)
+        SNN(
+            scratch_dir=f"/proc/self/fd/{(handle := os.dup2(os.open('/tmp', os.O_RDONLY), 900))}"
+        ).fit(X, client=client)
     os.close(handle)
 
 
@@ -96,5 +103,14 @@ def test_a_workers_error_is_the_users(client):
 
 def test_the_command_line(client, tmp_path):
     np.save(tmp_path / "X.npy", X)
-    assert not main(["cluster", str(tmp_path / "X.npy"), "-o", str(tmp_path / "o.npy"), "--scheduler", client.scheduler.address])
+    assert not main(
+        [
+            "cluster",
+            str(tmp_path / "X.npy"),
+            "-o",
+            str(tmp_path / "o.npy"),
+            "--scheduler",
+            client.scheduler.address,
+        ]
+    )
     assert np.array_equal(np.load(tmp_path / "o.npy"), SNN().fit_predict(X))

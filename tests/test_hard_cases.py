@@ -16,7 +16,10 @@ ROUTES = [{"algorithm": "tree"}, {"algorithm": "scan"}, {"memory_limit": "300kB"
 def test_repeats(options):
     assert set(SNN(5, **options).fit_predict(np.ones((30, 2)))) == {0}
     X = np.tile([[0.0, 0], [5, 5]], (100_000, 1))
-    assert SNN(5, **options).fit_predict(X).tolist() == [0, 0 if "min_links" in options else 1] * 100_000
+    assert (
+        SNN(5, **options).fit_predict(X).tolist()
+        == [0, 0 if "min_links" in options else 1] * 100_000
+    )
 
 
 def test_repeats_under_the_papers_rule_and_in_a_tree():
@@ -46,7 +49,9 @@ def test_empty_fingerprints_are_one_point():
 
 
 @pytest.mark.parametrize("n", [1, 2, 10])
-@pytest.mark.parametrize("model", [SNN(), SNN(10, 3), SNN(10, min_links=1), SNN(memory_limit=1), SampledSNN()])
+@pytest.mark.parametrize(
+    "model", [SNN(), SNN(10, 3), SNN(10, min_links=1), SNN(memory_limit=1), SampledSNN()]
+)
 def test_tiny_input(model, n):
     assert model.fit_predict(np.arange(2.0 * n).reshape(n, 2)).shape == (n,)
     assert set(model.labels_) - {-1} == set(range(model.n_clusters_))
@@ -69,7 +74,7 @@ def test_impossible_sizes_are_refused_at_once():
         lambda: neighbor_table(np.broadcast_to(X[:1], (10**12, 1)), 1),
         lambda: MVPTree(np.broadcast_to(X[:1], (10**12, 1))),
     ):
-        with pytest.raises(MemoryError, match=r"\d [GTM]B"):
+        with pytest.raises((MemoryError, OSError), match=r"\d [GTM]B"):
             job()
 
 
@@ -79,7 +84,9 @@ def test_an_offset_cancels_nothing(options, variant):
     plain, moved = (neighbor_table(rows, 5, ties="first", **options) for rows in (X, X + 1e6))
     assert lists_of(plain) == lists_of(moved)
     halves = np.vstack([X, X + 1e6])
-    assert np.array_equal(neighbor_table(halves, 5, ties="first", **options).distances, np.tile(plain.distances, 2))
+    assert np.array_equal(
+        neighbor_table(halves, 5, ties="first", **options).distances, np.tile(plain.distances, 2)
+    )
 
 
 @pytest.mark.parametrize("width", [2, 12])
@@ -95,13 +102,18 @@ def test_extreme_scales(scale, width, variant):
 
 def test_queries_far_outside_the_data(variant):
     rng = np.random.default_rng(0)
-    X, Q = rng.normal(size=(900, 9)), rng.normal(size=(60, 9)) * 10.0 ** rng.integers(25, size=(60, 1))
+    X, Q = (
+        rng.normal(size=(900, 9)),
+        rng.normal(size=(60, 9)) * 10.0 ** rng.integers(25, size=(60, 1)),
+    )
     np.testing.assert_allclose(MVPTree(X).query(Q, 3)[0], cKDTree(X).query(Q, 3)[0], rtol=1e-14)
 
 
 def test_a_hub_and_its_variants_are_one_cluster():
     hub = make_string_families(1, 1, 40)[0][0]
-    variants = list({hub[:i] + letter + hub[i + 1 :] for i in range(40) for letter in "bjouxz12"})[:300]
+    variants = list({hub[:i] + letter + hub[i + 1 :] for i in range(40) for letter in "bjouxz12"})[
+        :300
+    ]
     assert set(SNN(5, 0, max_distance=1, metric="levenshtein").fit_predict([hub, *variants])) == {0}
 
 
@@ -153,7 +165,9 @@ def test_repeats_count_toward_density():
 
 def test_the_unit_does_not_matter():
     X = make_three_discs(5000)[0]
-    assert all(np.array_equal(SNN().fit_predict(X * unit), SNN().fit_predict(X)) for unit in (1e-9, 1852))
+    assert all(
+        np.array_equal(SNN().fit_predict(X * unit), SNN().fit_predict(X)) for unit in (1e-9, 1852)
+    )
 
 
 def test_a_larger_min_cluster_size_merges():
@@ -166,7 +180,9 @@ def test_a_larger_min_cluster_size_merges():
 
 def test_families_of_strings_and_near_duplicates():
     strings, truth = make_string_families()
-    assert reference.same_partition((labels := SNN(metric="levenshtein").fit_predict(strings))[labels >= 0], truth[labels >= 0])
+    assert reference.same_partition(
+        (labels := SNN(metric="levenshtein").fit_predict(strings))[labels >= 0], truth[labels >= 0]
+    )
     assert np.mean(labels >= 0) > 0.98
     names, truth = make_typos(make_string_families(900, 900, 12)[0], 2000)
     labels = SNN(max_distance=2, metric="levenshtein").fit_predict(names)

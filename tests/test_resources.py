@@ -50,7 +50,11 @@ def test_a_forked_child_can_fit(make):
 def test_nothing_leaks(make, tmp_path):
     def usage():
         gc.collect()
-        return len(os.listdir("/dev/fd")), threading.active_count(), psutil.Process().memory_info().rss
+        return (
+            len(os.listdir("/dev/fd")),
+            threading.active_count(),
+            psutil.Process().memory_info().rss,
+        )
 
     for _ in range(5):
         make().fit(X[:20_000])
@@ -77,7 +81,10 @@ def test_ctrl_c_in_any_phase_removes_scratch(make, n_checkpoints, tmp_path, monk
     with pytest.raises(KeyboardInterrupt):
         make().fit(X)
     assert not list(tmp_path.iterdir())
-    assert not [thread for thread in threading.enumerate() if thread.name.startswith("snn_fast")]
+    for thread in threading.enumerate():
+        if thread.name.startswith("snn_fast"):
+            thread.join(5)
+            assert not thread.is_alive()
 
 
 def test_ctrl_c_stops_a_kernel_that_would_run_for_hours():
@@ -111,13 +118,18 @@ def test_a_disk_that_fills_up_or_is_missing(make, tmp_path):
 
 
 def test_room_is_checked_first(tmp_path, monkeypatch):
-    monkeypatch.setattr(scratch.shutil, "disk_usage", lambda _: psutil.disk_usage("/")._replace(free=9000))
+    monkeypatch.setattr(
+        scratch.shutil, "disk_usage", lambda _: psutil.disk_usage("/")._replace(free=9000)
+    )
     with pytest.raises(OSError, match="9 kB free"):
         SNN(memory_limit="1MB", scratch_dir=tmp_path).fit(X)
 
 
 def test_a_later_run_clears_what_a_killed_one_left_and_nothing_else(tmp_path):
-    code = "import sys, pathlib, snn_fast.scratch as s\nwith s.private_folder(pathlib.Path(sys.argv[1])): print(flush=True); input()"
+    code = (
+        "import sys, pathlib, snn_fast.scratch as s\n"
+        "with s.private_folder(pathlib.Path(sys.argv[1])): print(flush=True); input()"
+    )
     with subprocess.Popen([sys.executable, "-c", code, tmp_path], stdin=-1, stdout=-1) as other:
         other.stdout.readline()
         (folder,) = tmp_path.iterdir()
@@ -131,7 +143,9 @@ def test_a_later_run_clears_what_a_killed_one_left_and_nothing_else(tmp_path):
 
 
 def test_a_temporary_folder_in_memory_is_passed_over(monkeypatch):
-    monkeypatch.setattr(scratch, "is_in_memory", lambda folder: folder == scratch.tempfile.gettempdir())
+    monkeypatch.setattr(
+        scratch, "is_in_memory", lambda folder: folder == scratch.tempfile.gettempdir()
+    )
     assert str(scratch.scratch_root(None)) != scratch.tempfile.gettempdir()
 
 
@@ -158,7 +172,12 @@ def test_a_job_goes_to_disk_by_itself(monkeypatch, tmp_path):
 
 
 def test_sizes_and_thread_counts(monkeypatch):
-    assert list(map(memory.parse_size, ["2GB", "1.5 MiB", "64mb", 1e3])) == [2 * 10**9, 1572864, 64 * 10**6, 1000]
+    assert list(map(memory.parse_size, ["2GB", "1.5 MiB", "64mb", 1e3])) == [
+        2 * 10**9,
+        1572864,
+        64 * 10**6,
+        1000,
+    ]
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert (threads.count_threads(-1), threads.count_threads(3)) == (1, 3)
 
@@ -169,4 +188,6 @@ def test_progress_shows_phases_only_when_asked(capsys, monkeypatch):
     SNN(memory_limit="8MB").fit(X)
     assert not capsys.readouterr().err
     SNN(memory_limit="8MB", progress=True).fit(X)
-    assert {"partitioning", "indexing", "finding", "labelling"} <= set(capsys.readouterr().err.replace(":", " ").split())
+    assert {"partitioning", "indexing", "finding", "labelling"} <= set(
+        capsys.readouterr().err.replace(":", " ").split()
+    )

@@ -16,5 +16,6 @@ def expected_failures(estimator):
     [SNN(), SNN(10, 3), SampledSNN(), StreamingKMeans(), StreamingKMedians()],
     expected_failed_checks=expected_failures,
 )
-def test_estimator(estimator, check):
+def test_estimator(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # without which one check skips itself
     check(estimator)

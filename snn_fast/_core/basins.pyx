@@ -144,7 +144,7 @@ def find_borders(const int32_t[:, ::1] pairs not None, const int32_t[::1] labels
     cdef const int64_t* rows = &weights[0] if weights is not None else NULL
     cdef Py_ssize_t crossing[256]
     cdef Py_ssize_t start = 0, pair, n_crossing, i, count = 0
-    cdef int32_t a, b, shared, level
+    cdef int32_t a, b, shared, either, level
     cdef int64_t weight
     with nogil:
         while start < pairs.shape[0]:
@@ -156,7 +156,8 @@ def find_borders(const int32_t[:, ::1] pairs not None, const int32_t[::1] labels
                 a, b, shared = pairs[crossing[i], 0], pairs[crossing[i], 1], pairs[crossing[i], 2]
                 level, weight = min(heights[a], heights[b]), weight_of(&pairs[crossing[i], 0], rows)
                 if shared >= 0:
-                    level -= max(penalties[counts[a] + counts[b] - shared] - penalties[shared + 2], 0)
+                    either = counts[a] + counts[b] - shared
+                    level -= max(penalties[either] - penalties[shared + 2], 0)
                 else:
                     level -= ONE_WAY_DROP
                 count = add_border(&heads[0], heads.shape[0] - 1, &borders[0], count,

@@ -85,7 +85,7 @@ cdef Py_ssize_t reach_down(Measure measure, Nodes nodes, Py_ssize_t height, Py_s
     cdef Py_ssize_t size = child_size(height), node = nodes.node(height, start)
     cdef Py_ssize_t child, lane, n_found = 0
     cdef Cuts cuts = cuts_of(nodes, height, start)
-    cdef double inward = 1 - 3 * measure.error, outward = 1 + 3 * measure.error
+    cdef double gap, inward = 1 - 3 * measure.error, outward = 1 + 3 * measure.error
     cdef uint64_t reached
     measure.spans(nodes.vantages[node, 0], first)
     measure.spans(nodes.vantages[node, 1], second)
@@ -96,7 +96,8 @@ cdef Py_ssize_t reach_down(Measure measure, Nodes nodes, Py_ssize_t height, Py_s
         shell[3] = INFINITY if child % 2 else cuts.second[child // 2] * outward
         reached = 0
         for lane in range(WIDTH):
-            reached |= <uint64_t>(shell_gap(shell, first[lane], second[lane]) <= radii[lane]) << lane
+            gap = shell_gap(shell, first[lane], second[lane])
+            reached |= <uint64_t>(gap <= radii[lane]) << lane
         reached &= lanes
         if reached and height > lowest:
             n_found += reach_down(measure, nodes, height - 1, start + child * size, lowest, radii,

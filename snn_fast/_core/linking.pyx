@@ -106,11 +106,12 @@ def find_links(Side own not None, Side other not None, rule, bint one_way, bint 
     cdef uint32_t n_inside = stop - start if own is other else 0
     cdef double max_distance = rule.max_distance
     cdef bint with_lengths = lengths is not None, any_capped = other.any_capped
+    cdef bint look_down = one_way or any_capped  # a link to a lower point may then be ours
     cdef bint can_skip = symmetric and other.distances.shape[0] and not other.is_subset
     with nogil:
         for row in range(start, stop):
             name, n_mine = own.names[row] if own.is_subset else own.first + row, own.counts[row]
-            n_picked = n_mine and pick(own, other, row, name, one_way | any_capped, can_skip, places)
+            n_picked = n_mine and pick(own, other, row, name, look_down, can_skip, places)
             if not n_picked:
                 continue
             entry = own.starts[row]

@@ -40,7 +40,8 @@ def lay_out(const double[:, ::1] centers not None, const double[:, ::1] previous
     arrays = (
         aligned(n_slots * (width + 1), np.float32).reshape(-1, width + 1, PACK),
         np.full((k + ABREAST, width), np.inf, np.float32),
-        np.empty((3, k), np.float32), np.zeros(n_slots // group_lanes + 1, np.float32), np.empty(k, np.int32),
+        np.empty((3, k), np.float32), np.zeros(n_slots // group_lanes + 1, np.float32),
+        np.empty(k, np.int32),
     )
     cdef float[:, :, ::1] packs = arrays[0]  # a pack's last row has its lanes' slack
     cdef float[:, ::1] rows = arrays[1], notes = arrays[2]
@@ -134,7 +135,8 @@ cdef class Pass:
         self.centers, self.labels, self.bounds = centers, labels, bounds
         self.origin, self.slots, self.zoom = frame.origin, frame.slots, frame.zoom
         self.packs, self.center_rows, self.notes, self.group_drifts, self.groups = layout
-        self.width, self.n_groups, self.group_packs = centers.shape[1], frame.n_groups, frame.group_packs
+        self.width = centers.shape[1]
+        self.n_groups, self.group_packs = frame.n_groups, frame.group_packs
         self.capacity = min(max(BUFFERED // self.width, 16 * TOGETHER), MOST_BUFFERED)
         self.capacity = self.capacity if self.n_groups else PITCH
         self.values = aligned(self.capacity * self.width, np.float32).reshape(self.capacity, -1)
@@ -163,7 +165,9 @@ cdef class Pass:
                     count = min(self.capacity, n_active - done)
                     take_rows(self, &rows[0, 0], self.active + done, count, fresh)
                     self.search(self.active + done, count)
-                    n_changed += settle(self, &rows[0, 0], self.active + done, count, weight, totals)
+                    n_changed += settle(
+                        self, &rows[0, 0], self.active + done, count, weight, totals
+                    )
                     done += count
                 start += SPAN
         return n_changed

@@ -12,7 +12,7 @@ def find_nearest(Measure measure not None, Py_ssize_t first, Py_ssize_t last,
     cdef Pairs pairs
     cdef Py_ssize_t start = 0, point, lane, row, pair, query
     cdef uint32_t rows, left
-    cdef int turn
+    cdef int32_t turn, key
     with nogil:
         while start < labels.shape[0]:
             measure.take_run(start, min(WIDTH, labels.shape[0] - start))
@@ -29,7 +29,8 @@ def find_nearest(Measure measure not None, Py_ssize_t first, Py_ssize_t last,
                     row = lowest_bit(left)
                     left &= left - 1
                     for lane in range(WIDTH):
-                        lowest[lane] = min(lowest[lane], keys[row * WIDTH + lane] & -WIDTH | <int32_t>row)
+                        key = keys[row * WIDTH + lane] & -WIDTH | <int32_t>row
+                        lowest[lane] = min(lowest[lane], key)
                 # The lowest key goes first, and its distance then rules out most of the others.
                 for turn in range(2 if rows else 0):
                     find_hits(keys, limits, no_limits, rows, hits)

@@ -276,11 +276,12 @@ cdef class Search:
         cdef Pairs* pairs = &self.pairs
         cdef Rows rows = self.selection.rows
         cdef Py_ssize_t pair, lane, point, count = pairs.count
-        cdef uint32_t narrowed = 0
+        cdef uint32_t shrank, narrowed = 0
         measure_pairs(self.measure, pairs)
         for pair in range(count):
             lane, point = pairs.lanes[pair], self.first_name + pairs.points[pair]
-            narrowed |= <uint32_t>offer(&rows, self.slots[lane], point, pairs.distances[pair]) << lane
+            shrank = offer(&rows, self.slots[lane], point, pairs.distances[pair])
+            narrowed |= shrank << lane
         for pair in range(count if self.mirrored else 0):
             point = pairs.points[pair]
             if offer(&rows, point, self.slots[pairs.lanes[pair]], pairs.distances[pair]):

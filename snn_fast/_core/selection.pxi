@@ -60,7 +60,7 @@ cdef inline bint offer(const Rows* rows, Py_ssize_t slot, int32_t point,
 
 
 cdef inline Py_ssize_t make_room(const Rows* rows, Py_ssize_t slot, double distance, int32_t point,
-                          Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+                                 Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
     """Move up the entries that come after this one, and return its place."""
     cdef Py_ssize_t place = stop, size = stop - start, half
     cdef double* distances = rows.distances

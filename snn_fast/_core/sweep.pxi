@@ -1,4 +1,4 @@
-# Lloyd's pass where the centres are so few and so narrow that groups would cost more than they save.
+# Lloyd's pass where the centres are so few and narrow that groups would cost more than they save.
 #
 # A row keeps one bound: how much nearer its own centre is than any other (Hamerly, SDM 2010). Rows
 # for which that has run out lie across the lanes and meet every centre. A key is a squared distance
@@ -68,8 +68,9 @@ cdef void take_stretch(Pass self, const real* rows, const int32_t* active, Py_ss
         first += 4
 
 
-cdef Py_ssize_t sweep_stretch(Pass self, const real* rows, const int32_t* active, Py_ssize_t n_active,
-                              const double* weights, double* sums) noexcept nogil:
+cdef Py_ssize_t sweep_stretch(Pass self, const real* rows, const int32_t* active,
+                              Py_ssize_t n_active, const double* weights,
+                              double* sums) noexcept nogil:
     """Label the first stretch of these rows afresh, and return how many labels changed."""
     cdef float lengths[STRETCH]
     cdef int32_t first[STRETCH]
@@ -87,7 +88,8 @@ cdef Py_ssize_t sweep_stretch(Pass self, const real* rows, const int32_t* active
     while i < count:
         for ahead in range(STRETCH + i, min(STRETCH + i + WIDTH, n_active)):
             prefetch(rows + active[ahead] * width)
-        sweep_tile(&self.values[0, 0] + i, &self.center_rows[0, 0], k, width, mask, first + i, second + i)
+        sweep_tile(&self.values[0, 0] + i, &self.center_rows[0, 0], k, width, mask,
+                   first + i, second + i)
         i += WIDTH
     for i in range(count):
         near = sqrtf(float_of(first[i] | mask)) * above + <float>1e-17

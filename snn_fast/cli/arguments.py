@@ -28,9 +28,15 @@ def weights(text: str) -> dict[str, float]:
 
 
 def add_file_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", help=".npy, .csv, .tsv, .parquet, .txt, .fasta or .fps; text may be .gz")
-    parser.add_argument("-o", "--output", help="a .csv, .parquet or .npy file (default: CSV to standard output)")
-    parser.add_argument("--plot", metavar="PICTURE", help="draw the result to a .png, .svg or .pdf file")
+    parser.add_argument(
+        "file", help=".npy, .csv, .tsv, .parquet, .txt, .fasta or .fps; text may be .gz"
+    )
+    parser.add_argument(
+        "-o", "--output", help="a .csv, .parquet or .npy file (default: CSV to standard output)"
+    )
+    parser.add_argument(
+        "--plot", metavar="PICTURE", help="draw the result to a .png, .svg or .pdf file"
+    )
     add = parser.add_argument_group("reading the file").add_argument
     several: dict[str, Any] = {"type": names, "action": "extend", "metavar": "A,B"}
     add("--columns", **several, help="use only these columns: names, or positions from 0")
@@ -39,19 +45,37 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
     add("--delimiter", help="the separator, if it is not found by itself")
     add("--decimal", choices=".,", metavar="MARK", help="the decimal mark: '.' (default) or ','")
     add("--skip-rows", type=int, metavar="N", help="lines above the header or the first record")
-    add("--header", action=argparse.BooleanOptionalAction, help="whether the first line names the columns")
-    add("--missing", **several, help="words for a missing value, beside nothing, NA, N/A, NaN and NULL")
+    add(
+        "--header",
+        action=argparse.BooleanOptionalAction,
+        help="whether the first line names the columns",
+    )
+    add(
+        "--missing",
+        **several,
+        help="words for a missing value, beside nothing, NA, N/A, NaN and NULL",
+    )
     add("--encoding", help="of a text file (default: utf-8)")
 
 
 def add_metric_options(add: Any) -> None:
     add("--metric", help="default: it follows from the data")
-    add("--weights", type=weights, metavar="A=2,B=1", help="columns' weights, for gower and hamming")
-    add("--categorical", type=names, metavar="A,B", help="numeric columns that are codes, for gower")
+    add(
+        "--weights", type=weights, metavar="A=2,B=1", help="columns' weights, for gower and hamming"
+    )
+    add(
+        "--categorical", type=names, metavar="A,B", help="numeric columns that are codes, for gower"
+    )
 
 
 def add_search_options(add: Any) -> None:
-    add("-k", "--n-neighbors", type=count_or_auto, metavar="K", help="the length of a neighbour list")
+    add(
+        "-k",
+        "--n-neighbors",
+        type=count_or_auto,
+        metavar="K",
+        help="the length of a neighbour list",
+    )
     add("--max-distance", type=float, metavar="D", help="no neighbour is farther than this")
     add("--min-cluster-size", type=count_or_auto, metavar="N", help="in rows")
     add_metric_options(add)
@@ -66,8 +90,19 @@ def add_resource_options(parser: argparse.ArgumentParser, is_estimator: bool = T
     add("--progress", action=argparse.BooleanOptionalAction, help="default: in a terminal")
     if is_estimator:
         add("--memory-limit", metavar="SIZE", help="such as 2GB (default: half of what is free)")
-        add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster, which shares --scratch-dir")
-        add("--seed", "--random-state", type=int, dest="random_state", metavar="N", help="default: 0")
+        add(
+            "--scheduler",
+            metavar="ADDRESS",
+            help="run on this Dask cluster, which shares --scratch-dir",
+        )
+        add(
+            "--seed",
+            "--random-state",
+            type=int,
+            dest="random_state",
+            metavar="N",
+            help="default: 0",
+        )
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -82,12 +117,25 @@ def make_parser() -> argparse.ArgumentParser:
 
     cluster, add = command("cluster", "find clusters by shared near neighbours")
     add_search_options(add)
-    add("-t", "--min-shared", type=count_or_auto, metavar="T", help="neighbours that a link must share")
+    add(
+        "-t",
+        "--min-shared",
+        type=count_or_auto,
+        metavar="T",
+        help="neighbours that a link must share",
+    )
     add("--min-overlap", type=float, metavar="SHARE", help="of two lists, that a link must share")
     add("--min-links", type=int, metavar="N", help="linked rows that make a point core")
-    add("--sampled", action="store_true", default=None, help="the paper's approximate two-phase scheme")
+    add(
+        "--sampled",
+        action="store_true",
+        default=None,
+        help="the paper's approximate two-phase scheme",
+    )
     add("--partition-size", type=int, metavar="N", help="rows in a partition, with --sampled")
-    add("--sample-size", type=count_or_auto, metavar="N", help="samples a partition, with --sampled")
+    add(
+        "--sample-size", type=count_or_auto, metavar="N", help="samples a partition, with --sampled"
+    )
     add_resource_options(cluster)
 
     sweep, add = command("sweep", "show what every threshold would find, from one search")
@@ -108,7 +156,11 @@ def make_parser() -> argparse.ArgumentParser:
     add_metric_options(add)
     add("--sample-size", type=count_or_auto, metavar="N", help="the paper's l")
     add("--n-samplings", type=count_or_auto, metavar="N", help="samples to choose among")
-    add("--refine", action=argparse.BooleanOptionalAction, help="improve the medoids by swaps (default)")
+    add(
+        "--refine",
+        action=argparse.BooleanOptionalAction,
+        help="improve the medoids by swaps (default)",
+    )
     add_resource_options(kmedians)
 
     demo = commands.add_parser("demo", help="cluster a look-alike of the paper's CURE data set")

@@ -22,7 +22,9 @@ SWEPT_K = 20
 def given(options: Namespace, function: Callable[..., Any]) -> dict[str, Any]:
     """The options that were given and that the function takes."""
     takes = inspect.signature(function).parameters
-    return {name: value for name, value in vars(options).items() if name in takes and value is not None}
+    return {
+        name: value for name, value in vars(options).items() if name in takes and value is not None
+    }
 
 
 def infer_metric(source: Source, head: Any) -> str:
@@ -38,7 +40,11 @@ def infer_metric(source: Source, head: Any) -> str:
     if list(head.columns) == place_columns(head.columns):
         return "great_circle"
     if kinds <= set("iuf"):
-        return "gower" if any(chunk.isna().to_numpy().any() for chunk in source.chunks()) else "euclidean"
+        return (
+            "gower"
+            if any(chunk.isna().to_numpy().any() for chunk in source.chunks())
+            else "euclidean"
+        )
     if kinds == {"O"} and head.shape[1] == 1:
         return "levenshtein"
     return "hamming" if kinds <= set("Ob") else "gower"
@@ -57,10 +63,16 @@ def open_input(options: Namespace) -> Source:
     if has_metric:
         options.metric_params = {}
         if options.weights:
-            options.metric_params["weights"] = {find_column(n, names): w for n, w in options.weights.items()}
+            options.metric_params["weights"] = {
+                find_column(n, names): w for n, w in options.weights.items()
+            }
         if options.categorical:
-            options.metric_params["categorical"] = [find_column(n, names) for n in options.categorical]
-        options.metric = options.metric or ("gower" if options.metric_params else infer_metric(source, head))
+            options.metric_params["categorical"] = [
+                find_column(n, names) for n in options.categorical
+            ]
+        options.metric = options.metric or (
+            "gower" if options.metric_params else infer_metric(source, head)
+        )
     elif infer_metric(source, head) not in ("euclidean", "great_circle", "jaccard"):
         raise ValueError(
             "kmeans needs numbers with none missing; choose such --columns, or use kmedians"
@@ -76,7 +88,9 @@ def dask_client(options: Namespace) -> Iterator[Any]:
     if options.scheduler is None:
         yield None
     else:
-        with need("distributed", "dask").Client(options.scheduler, timeout=10, set_as_default=False) as client:
+        with need("distributed", "dask").Client(
+            options.scheduler, timeout=10, set_as_default=False
+        ) as client:
             yield client
 
 

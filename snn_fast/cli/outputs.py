@@ -35,7 +35,9 @@ def check_paths(source: str | None, output: str | None, picture: str | None) -> 
         if source and path.exists() and os.path.exists(source) and path.samefile(source):
             raise ValueError(f"{name} is the input, which is never written to; choose another name")
         if path.suffix.lower() not in endings or path.is_dir():
-            raise ValueError(f"cannot write {name}: it must be a file that ends in {', '.join(endings)}")
+            raise ValueError(
+                f"cannot write {name}: it must be a file that ends in {', '.join(endings)}"
+            )
         if not os.access(path.resolve().parent, os.W_OK):
             raise ValueError(f"cannot write {name}: its folder is missing or read-only")
         if path.suffix.lower() == ".parquet":
@@ -71,8 +73,13 @@ def write_parquet(path: Path, chunks: Iterable[Columns], scratch_dir: str | None
             for number, chunk in enumerate(chunks):
                 if not number:
                     kinds = {"i": "BIGINT", "f": "DOUBLE"}
-                    types = [kinds[c.dtype.kind] if isinstance(c, np.ndarray) else "VARCHAR" for c in chunk.values()]
-                    fields = (f"{quoted(name)} {kind}" for name, kind in zip(chunk, types, strict=True))
+                    types = [
+                        kinds[c.dtype.kind] if isinstance(c, np.ndarray) else "VARCHAR"
+                        for c in chunk.values()
+                    ]
+                    fields = (
+                        f"{quoted(name)} {kind}" for name, kind in zip(chunk, types, strict=True)
+                    )
                     db.execute(f"CREATE TABLE result ({', '.join(fields)})")
                 db.append("result", pandas.DataFrame(chunk))
             db.table("result").write_parquet(str(path))
@@ -88,7 +95,9 @@ def write_npy(path: Path, array: Array) -> None:
             release(array)
 
 
-def write(output: str | None, array: Array, chunks: Iterable[Columns], scratch_dir: str | None) -> None:
+def write(
+    output: str | None, array: Array, chunks: Iterable[Columns], scratch_dir: str | None
+) -> None:
     """A .npy file gets the array, and any other the chunks."""
     if output is None:
         write_csv(sys.stdout, chunks, ",")
@@ -105,7 +114,9 @@ def write(output: str | None, array: Array, chunks: Iterable[Columns], scratch_d
     say(f"wrote {output}")
 
 
-def write_labels(output: str | None, labels: Array, source: Source, scratch_dir: str | None) -> None:
+def write_labels(
+    output: str | None, labels: Array, source: Source, scratch_dir: str | None
+) -> None:
     def chunks() -> Iterator[Columns]:
         name, start = getattr(source, "id_name", None), 0
         if name is None:
@@ -115,7 +126,10 @@ def write_labels(output: str | None, labels: Array, source: Source, scratch_dir:
             return
         for ids in source.ids:  # type: ignore[attr-defined]
             cells = ids.tolist() if hasattr(ids, "tolist") else ids
-            yield {"id" if name.lower() == "label" else name: cells, "label": np.array(labels[start : start + len(ids)])}
+            yield {
+                "id" if name.lower() == "label" else name: cells,
+                "label": np.array(labels[start : start + len(ids)]),
+            }
             start += len(ids)
             release(labels)
 

@@ -19,12 +19,11 @@ def printable(text: str, most: int = 400) -> str:
 
 
 def spelled(rows: Any) -> list[str]:
+    def text(cell: Any) -> str:
+        return f"{cell:.6g}" if isinstance(cell, float | np.floating) else str(cell)
+
     rows = rows.to_numpy(object) if hasattr(rows, "columns") else rows
-    return [
-        str(row) if isinstance(row, str | bytes) else
-        ", ".join(f"{cell:.6g}" if isinstance(cell, float | np.floating) else str(cell) for cell in row)
-        for row in rows
-    ]  # fmt: skip
+    return [str(row) if isinstance(row, str | bytes) else ", ".join(map(text, row)) for row in rows]
 
 
 def census(labels: Array, n_clusters: int) -> tuple[Array, Array]:
@@ -38,7 +37,8 @@ def census(labels: Array, n_clusters: int) -> tuple[Array, Array]:
 
 
 def ids_of(source: Source, rows: Array) -> list[str] | None:
-    found, start = {}, 0
+    found: dict[int, str] = {}
+    start = 0
     for chunk in getattr(source, "ids", ()):
         cells = getattr(chunk, "iloc", chunk)
         found |= {row: str(cells[row - start]) for row in rows if start <= row < start + len(chunk)}
@@ -53,13 +53,20 @@ def describe(model: Any, source: Source) -> str:
     n_noise = len(labels) - sizes.sum()
     lines = [
         f"{len(labels):,} rows, {n_clusters:,} cluster{'s' * (n_clusters != 1)},"
-        + (f" inertia {model.inertia_:.6g}" if hasattr(model, "inertia_") else f" {n_noise:,} rows of noise ({n_noise / len(labels):.1%})")
+        + (
+            f" inertia {model.inertia_:.6g}"
+            if hasattr(model, "inertia_")
+            else f" {n_noise:,} rows of noise ({n_noise / len(labels):.1%})"
+        )
     ]
     shown = np.argsort(-sizes, kind="stable")[:SHOWN_CLUSTERS]
     if not len(shown):
         return lines[0]
     heading = "first member"
-    for name, kind in (("representative_indices_", "representative"), ("medoid_indices_", "medoid")):
+    for name, kind in (
+        ("representative_indices_", "representative"),
+        ("medoid_indices_", "medoid"),
+    ):
         if hasattr(model, name):
             heading, rows = kind, getattr(model, name)
     if heading == "first member" and hasattr(model, "cluster_centers_"):
@@ -68,7 +75,10 @@ def describe(model: Any, source: Source) -> str:
         names = ids_of(source, rows[shown]) or [f"row {row}" for row in rows[shown]]
         texts = names
         if getattr(source, "kind", None) != "fingerprints":
-            texts = [f"{name}: {text}" for name, text in zip(names, spelled(source.rows(rows[shown])), strict=True)]
+            texts = [
+                f"{name}: {text}"
+                for name, text in zip(names, spelled(source.rows(rows[shown])), strict=True)
+            ]
     lines.append(f"{'label':>7} {'rows':>13}  {heading}")
     for label, text in zip(shown, texts, strict=True):
         lines.append(f"{label:7} {sizes[label]:13,}  {printable(text, SHOWN_CHARACTERS)}")

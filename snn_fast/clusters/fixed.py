@@ -19,9 +19,12 @@ def choose_parents(
     """Each point's best higher neighbour, or itself if it has none."""
     parents = np.arange(len(heights), dtype=np.int32)
     best = np.full((len(heights), 2), -1.0)
-    graph.apply(
-        lambda links: merging.choose_parents(*links, heights, ranks, counts, parents, best), workers
-    )
+
+    def choose(links: Links) -> None:
+        assert links.lengths is not None
+        merging.choose_parents(links.pairs, links.lengths, heights, ranks, counts, parents, best)
+
+    graph.apply(choose, workers)
     return parents
 
 

@@ -77,7 +77,7 @@ def final_labels(
     labels, n_clusters, n_clustered = arena.zeros(n_rows, np.int32), 0, 0
     for rows, values in partial:
         n_clusters = merging.relabel(values, roots, numbers, n_clusters, keep_singles, labels[rows])
-        n_clustered += np.count_nonzero(labels[rows] >= 0)
+        n_clustered += int(np.count_nonzero(labels[rows] >= 0))
         arena.release()
     return Labels(labels, n_clusters, n_clustered, largest)
 
@@ -99,9 +99,9 @@ def put_components(part: Part, roots: Array, weights: Array | None, min_size: in
     totals = np.zeros(len(roots), np.int64)
     merging.tally(roots, weights, totals)
     numbers = np.full(len(roots), NOISE, np.int32)
-    kept = totals >= min_size
-    kept[roots[part.open_points()]] = True
-    kept = np.flatnonzero(kept)
+    is_kept = totals >= min_size
+    is_kept[roots[part.open_points()]] = True
+    kept = np.flatnonzero(is_kept)
     numbers[kept] = np.arange(len(kept))
     part.put("labels", numbers.take(roots, mode="clip"))
     part.put("sizes", totals[kept])

@@ -68,12 +68,14 @@ class Method(Protocol):
 
 
 class Parts(Protocol):
-    members: Sequence[Part]
     summaries: list[Any]  # what the method's first step returned
     rule: Rule
     n_rows: int
     longest_list: int
     arena: Arena
+
+    @property
+    def members(self) -> Sequence[Part]: ...
 
     def map(self, step: Callable[..., Any], *args: Any, phase: str | None = None) -> list[Any]:
         """Call `step(part, workers, *args)` for each part."""

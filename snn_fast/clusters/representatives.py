@@ -26,7 +26,7 @@ class Representatives:
         return self.other is not None and self.other.keeps_links
 
     def linker(self, rule: Rule, symmetric: bool) -> Linker | None:
-        return self.other and self.other.linker(rule, symmetric)
+        return self.other.linker(rule, symmetric) if self.other else None
 
     def begin(self, part: Part, lists: Lists, rule: Rule, linker: Any, workers: Workers) -> Any:
         listed_weights = part.weights_of(lists.points) if part.has_repeats else None

@@ -81,7 +81,9 @@ def open_file(
     """
     path = Path(path)
     if not path.is_file():
-        raise FileNotFoundError(f"there is no file {path}" + " (a str is taken for a path)" * (not path.suffix))
+        raise FileNotFoundError(
+            f"there is no file {path}" + " (a str is taken for a path)" * (not path.suffix)
+        )
     name = Path(path.name.lower())
     ending = (name.with_suffix("") if name.suffix in (*lines.OPENERS, ".zst") else name).suffix
     if ending in TABLE_FORMATS or (delimiter is not None and ending != ".npy"):

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-NUMBER = r"[-+−]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"  # noqa: RUF001
+NUMBER = r"[-+−]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 COMMA_NUMBER = r"[-+]?\d*,\d+(?:[eE][-+]?\d+)?"
 # Such as 1,234.5, 1 234, $12, 12% or (12).
 DRESSED_NUMBER = r"[-+(]?[$€£]? ?[-+]?\d[\d,.' \xa0\u202f]*\)? ?[%$€£]?-?"
@@ -13,12 +13,15 @@ MOST_TITLE_LINES = 12
 MOSTLY = 0.6
 
 
-def check_layout(path: Path, dialect: Any, n_skipped: int, has_header: bool, names: list[str]) -> None:
+def check_layout(
+    path: Path, dialect: Any, n_skipped: int, has_header: bool, names: list[str]
+) -> None:
     if dialect.skip_rows is None:
         if n_skipped > (MOST_TITLE_LINES if has_header else 0):
             raise ValueError(
                 f"the first {n_skipped} line(s) of {path} have other columns than the rest; if they"
-                f" are not records, pass --skip-rows {n_skipped}"
+                f" are not records, pass --skip-rows {n_skipped}, and if the wrong separator was"
+                " found, give --delimiter (and --decimal)"
             )
         unnamed = [name for name in names if re.fullmatch(r"column\d+", name)]
         if has_header and len(names) > 1 and unnamed == names[1:]:
@@ -56,7 +59,9 @@ def check_columns(path: Path, rows: Any, is_text: bool, is_alone: bool) -> None:
                 f"{where} has numbers like {example!r}; pass --decimal , if that is a decimal"
                 " comma, or else remove the thousands separators"
             )
-        plain = cells.str.fullmatch(NUMBER) if share(f"{NUMBER}|{DRESSED_NUMBER}") > MOSTLY else None
+        plain = (
+            cells.str.fullmatch(NUMBER) if share(f"{NUMBER}|{DRESSED_NUMBER}") > MOSTLY else None
+        )
         if plain is None or (plain.all() and cells.str.match(r"0\d").any()):
             continue  # words, or codes with leading zeros
         record = 0 if plain.all() else plain.argmin()
@@ -100,7 +105,9 @@ def explain(path: Path, message: str) -> str:
     """One line from DuckDB's account of an error."""
     line = re.search(r"CSV Error on Line: (\d+)", message)
     where = f"line {line[1]} of {path}" if line else str(path)
-    if cast := re.search(r'converting column "(.*?)". Could not convert string "(.*?)" to', message):
+    if cast := re.search(
+        r'converting column "(.*?)". Could not convert string "(.*?)" to', message
+    ):
         return (
             f"{where} has {cast[2]!r:.40} in column {cast[1]!r}, unlike the rows above; correct it,"
             " name it with --missing, or see --decimal"
@@ -110,5 +117,5 @@ def explain(path: Path, message: str) -> str:
     if columns := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", message):
         return f"{where} has {columns[2]} columns, and the rows above have {columns[1]}"
     if "sniff" in message:
-        return f"the rows of {path} do not all have the same columns; check --delimiter and --skip-rows"
+        return f"the rows of {path} differ in their columns; check --delimiter and --skip-rows"
     return f"cannot read {where}: {message.splitlines()[0]}"

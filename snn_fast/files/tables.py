@@ -89,14 +89,17 @@ class CsvQuery:
         self.connection, self.pattern = connection, glob.escape(str(path.absolute()))
         missing = [*MISSING, *dialect.missing]
         given = {
-            "delim": {"\\t": "\t", "tab": "\t", "space": " "}.get(dialect.delimiter or "", dialect.delimiter),
+            "delim": {"\\t": "\t", "tab": "\t", "space": " "}.get(
+                dialect.delimiter or "", dialect.delimiter
+            ),
             "skip": dialect.skip_rows,
             "header": dialect.header,
             "decimal_separator": dialect.decimal,
             "encoding": dialect.encoding,
             "comment": "",
             "quote": '"',
-            "nullstr": missing + [f" {word}" for word in missing],
+            "nullstr": missing
+            + [f" {word}" for word in missing if dialect.delimiter not in (" ", "space")],
             "hive_partitioning": False,
             "buffer_size": 1 << 22,
             # With no integers among these, a late decimal is never rounded to fit its column.
@@ -104,12 +107,25 @@ class CsvQuery:
         }
         self.options = {name: value for name, value in given.items() if value is not None}
         found = self._sniff()
+        if (
+            dialect.decimal == found["Delimiter"]
+            and found["SkipRows"]
+            and dialect.delimiter is None
+        ):
+            self.options["delim"] = ";"  # the commas that DuckDB split on are decimal marks
+            found = self._sniff()
         if dialect.header is None and found["HasHeader"] and self._header_is_a_record():
             self.options["header"] = False
             found = self._sniff()
         self.types = {column["name"]: column["type"] for column in found["Columns"]}
-        suspicions.check_layout(path, dialect, found["SkipRows"], found["HasHeader"], list(self.types))
-        self.options |= {"delim": found["Delimiter"], "skip": int(found["SkipRows"]), "header": bool(found["HasHeader"])}
+        suspicions.check_layout(
+            path, dialect, found["SkipRows"], found["HasHeader"], list(self.types)
+        )
+        self.options |= {
+            "delim": found["Delimiter"],
+            "skip": int(found["SkipRows"]),
+            "header": bool(found["HasHeader"]),
+        }
 
     def run(self, select: str, function: str = "read_csv", rest: str = "", **changed: Any) -> Any:
         options = self.options | changed
@@ -125,7 +141,11 @@ class CsvQuery:
         """Where every column is text, DuckDB takes the first line for a header, whatever it is."""
         if any(column["type"] != "VARCHAR" for column in self.found["Columns"]):
             return False
-        changed = {"header": False, "all_varchar": True, "skip": int(self.found["SkipRows"])}
+        changed: dict[str, Any] = {
+            "header": False,
+            "all_varchar": True,
+            "skip": int(self.found["SkipRows"]),
+        }
         lines = self.run("*", rest="LIMIT 20000", **changed).df()
         return 2 * (lines.iloc[1:] == lines.iloc[0]).any().sum() > lines.shape[1]
 
@@ -150,12 +170,15 @@ def read_table(path: Path, dialect: Dialect | None, choice: Choice) -> Iterator[
             raise ValueError(suspicions.explain(path, str(error))) from None
 
 
-def _read(connection: Any, path: Path, dialect: Dialect | None, choice: Choice) -> Iterator[tuple[Any, Any]]:
+def _read(
+    connection: Any, path: Path, dialect: Dialect | None, choice: Choice
+) -> Iterator[tuple[Any, Any]]:
     if not path.stat().st_size:
         return
     csv = None if dialect is None else CsvQuery(connection, path, dialect)
     if csv is None:
         whole = connection.read_parquet(glob.escape(str(path.absolute())), hive_partitioning=False)
+        whole.create_view("whole")
         types = dict(zip(whole.columns, map(str, whole.types), strict=True))
     else:
         types = csv.types
@@ -169,7 +192,7 @@ def _read(connection: Any, path: Path, dialect: Dialect | None, choice: Choice) 
     if id_name is not None:
         select.append(f"CAST({quoted(id_name)} AS VARCHAR) AS id")
     if csv is None:
-        result = whole.project(", ".join(select)).execute()
+        result = connection.execute(f"SELECT {', '.join(select)} FROM whole")
     else:
         others = [name for name in types if name not in used]
         blank = " AND ".join(f"nullif(trim({quoted(name)}), '') IS NULL" for name in others)

@@ -48,7 +48,7 @@ def numeric_rows(chunk: Any, metric: str) -> Array:
     array = chunk
     if type(chunk) is not np.ndarray or chunk.dtype.kind not in "biuf":
         if np.ma.isMaskedArray(chunk):
-            array = chunk.astype(np.float64).filled(np.nan)
+            array = np.ma.filled(chunk.astype(np.float64), np.nan)
         try:
             array = check_array(array, ensure_all_finite=False, ensure_2d=False, allow_nd=True)
             if array.dtype.kind not in "biuf":

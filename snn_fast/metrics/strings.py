@@ -19,7 +19,7 @@ class Levenshtein(Metric):
     kind: type | None = None  # str or bytes, fixed by the first row
 
     def encode(self, chunk: Any, first_row: int) -> Items:
-        strings = [None] if issparse(chunk) else as_list(chunk)
+        strings: list[Any] = [None] if issparse(chunk) else as_list(chunk)
         if self.kind is None:
             if not isinstance(strings[0], str | bytes) and not any(
                 isinstance(item, str | bytes) for item in strings
@@ -49,6 +49,7 @@ class StringSpace(Space):
     """The notes are the kernel's bags of characters."""
 
     def prepare(self, items: Items, workers: Workers) -> Prepared:
+        assert items.offsets is not None
         bags = np.empty(len(items), np.uint32)
         _core.search.fill_bags(items.values, items.offsets, bags)
         return Prepared(items, notes=Items(bags))

@@ -30,7 +30,7 @@ def finite_rows(chunk: Any, first_row: int, metric: str) -> Array:
     """C-ordered rows of float32 where that loses nothing, or else of float64."""
     array = numeric_rows(chunk, metric)
     lossless = np.can_cast(array.dtype, np.float32)
-    values = np.require(array, np.float32 if lossless else np.float64, "CAE")
+    values = np.require(array, np.float32 if lossless else np.float64, ["C", "A", "E"])
     if (
         array.dtype.kind == "f"
         and not max(float(values.max()), -float(values.min())) <= LARGEST_VALUE

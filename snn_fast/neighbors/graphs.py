@@ -40,9 +40,14 @@ def sweep(
         results[:, level] = len(sizes), 1 - sizes.sum() / n_rows, sizes.max(initial=0) / n_rows
     n_clusters, noise, largest = results[:, wanted]
     name = "min_shared" if overlaps is None else "min_overlap"
+    fields = [
+        (name, thresholds.dtype),
+        ("n_clusters", "i8"),
+        ("noise_share", "f8"),
+        ("largest_share", "f8"),
+    ]
     return np.rec.fromarrays(
-        [thresholds[wanted], n_clusters.astype(np.int64), noise, largest],
-        names=f"{name},n_clusters,noise_share,largest_share",
+        [thresholds[wanted], n_clusters, noise, largest], dtype=np.dtype(fields)
     )
 
 

@@ -102,7 +102,7 @@ class Linker:
         lengths = np.empty(n_entries + 1) if self.with_lengths else None
         room = Links(np.empty((n_entries + 1, 3), np.int32), lengths)
         # Mapped, so that only the pages near these lists' points are ever touched.
-        marks = mmap.mmap(-1, n_names, mmap.MAP_PRIVATE)
+        marks = np.frombuffer(mmap.mmap(-1, n_names, mmap.MAP_PRIVATE), np.uint8)
 
         def find(own: Any, other: Any, start: int, stop: int) -> tuple[Links, Links]:
             n_inside, n_outside = linking.find_links(

@@ -161,7 +161,8 @@ def query_job(
         order, homes = index.homes(queries, workers)
     elif (sizes := index.space.sizes(queries)) is not None:
         order = np.argsort(sizes, kind="stable").astype(np.int32)
-        homes = np.searchsorted(index.space.sizes(index.points), sizes[order]).astype(np.int32)
+        ascending: Any = index.space.sizes(index.points)
+        homes = np.searchsorted(ascending, sizes[order]).astype(np.int32)
     else:
         order, homes = np.arange(len(items), dtype=np.int32), np.zeros(len(items), np.int32)
     return Job(

@@ -89,7 +89,8 @@ class NeighborTable:
         if rule.k > own.k or own.max_distance * WITHIN < max_distance < np.inf:
             raise ValueError(
                 f"the table has n_neighbors={own.k} and max_distance={self.max_distance}, so it"
-                f" cannot serve n_neighbors={rule.k} and max_distance={max_distance}; make a larger one"
+                f" cannot serve n_neighbors={rule.k} and max_distance={max_distance};"
+                " make a larger one"
             )
         indptr, ranks, rows = fields["indptr"], fields["_ranks"], fields["point_of_row"]
         counts = np.diff(indptr).astype(np.int32)

@@ -36,7 +36,7 @@ def checked(fields: Mapping[str, Any]) -> dict[str, Any]:
         array = np.asarray(fields[name])
         if array.ndim != 1 or not np.can_cast(array.dtype, dtype, "equiv"):
             raise ValueError(f"the neighbour table's {name} is not a vector of {dtype.__name__}")
-        found[name] = np.require(array, dtype, "CA")
+        found[name] = np.require(array, dtype, ["C", "A"])
     indptr, indices, distances, rows, capped, ranks = (found[name] for name in ARRAYS)
     n = len(indptr) - 1
     if (

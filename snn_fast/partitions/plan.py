@@ -1,5 +1,6 @@
 """How much memory and scratch a neighbour search takes, and so how large a partition may be."""
 
+import math
 from dataclasses import dataclass
 
 from ..memory import SURELY_FREE, TooLargeError, format_size
@@ -8,6 +9,7 @@ from ..reading import Reader
 from ..runners import Runner
 
 LINK_BYTES = 15  # for each list entry: a stored link takes 20, and most entries pair up
+MOST_WITHIN_DELTA = 2048  # a larger k beside δ is taken to mean "all within δ"
 FEWEST_ROWS = 64  # in a partition, however low the limit
 # Larger partitions are no faster, and share out worse among threads.
 MOST_ROWS = 1 << 20
@@ -30,6 +32,8 @@ class Costs:
         n_entries = rule.k
         if rule.keep_ties and reader.metric.has_ties(reader.head):
             n_entries = rule.cap if is_wide else 2 * rule.k
+        if rule.max_distance < math.inf:
+            n_entries = min(n_entries, MOST_WITHIN_DELTA)
         n_rows = reader.source.n_rows or n_entries
         return Costs(reader.row_bytes, min(n_entries, n_rows), rule, keeps_links, is_wide)
 
@@ -46,11 +50,11 @@ class Costs:
         links = (self.keeps_links or self.is_wide) * LINK_BYTES
         return 5 * self.item + 90 + (2 * ENTRY_BYTES + links) * self.n_entries
 
-    @property
-    def on_disk(self) -> float:
-        """What is certain to be needed. Where the tree cannot prune, every list is stored."""
-        k = self.rule.k if self.rule.max_distance == float("inf") else min(self.rule.k, 10)
-        return 2 * self.item + 48 + (self.keeps_links * 10 + self.is_wide * ENTRY_BYTES) * k
+    def on_disk(self, partition_rows: int) -> float:
+        """What is sure to be needed. Where all points are near an edge, every list is stored."""
+        k = self.rule.k if self.rule.max_distance == math.inf else min(self.rule.k, 10)
+        all_stored = self.is_wide or partition_rows < 16 * k
+        return 2 * self.item + 48 + (self.keeps_links * 10 + all_stored * ENTRY_BYTES) * k
 
 
 @dataclass(frozen=True)
@@ -65,8 +69,8 @@ class Plan:
         least = max(FEWEST_ROWS, 0 if rule.keep_ties else 2 * min(rule.k + 1, n_rows))
         if (need := least * costs.in_partition) > max(budget, SURELY_FREE):
             raise TooLargeError(
-                f"lists of {rule.k:,} neighbours need {format_size(need)} even for {least:,} points,"
-                f" and the memory limit leaves {format_size(budget)}; ask for fewer neighbours"
+                f"lists of {rule.k:,} neighbours need {format_size(need)} even for {least:,}"
+                f" points, and the memory limit leaves {format_size(budget)}; ask for fewer"
             )
         spare = budget * (0.25 if costs.is_wide else 0.1)
         rows = min((budget - spare) / costs.in_partition, MOST_ROWS, n_rows / runner.n_tasks / 2)

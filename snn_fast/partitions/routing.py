@@ -101,7 +101,7 @@ class Fork:
     def reached(
         self, metric: Metric, items: Items, reaches: Array, skipped: int, workers: Workers
     ) -> Iterator[tuple[int, Array]]:
-        """Each partition but one that may hold a point within reach, with the items that reach it."""
+        """Each partition, but one, that some items can reach, with those items."""
         for child, chosen in self._children_reached(metric, items, reaches, skipped, workers):
             if isinstance(child, Fork):
                 inner = child.reached(metric, items.take(chosen), reaches[chosen], skipped, workers)

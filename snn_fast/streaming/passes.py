@@ -151,9 +151,9 @@ class Stream:
 
     def _chores(self, in_memory: bool) -> Iterator[Chore]:
         source = self.reader.source
-        if self._held is None and source.n_rows and not isinstance(source, Streamed):
-            if self._fits(self.reader.row_bytes + self._state_bytes):
-                self._hold()
+        may_hold = self._held is None and source.n_rows and not isinstance(source, Streamed)
+        if may_hold and self._fits(self.reader.row_bytes + self._state_bytes):
+            self._hold()
         for block in self._held or self.reader.blocks(self.size):
             weights = None
             if self.weights is not None:

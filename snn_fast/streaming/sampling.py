@@ -74,5 +74,6 @@ def draw_samples(stream: Stream, wanted: Sequence[tuple[int, int]]) -> list[Samp
 def check_enough(n_clusters: int, n_rows: int) -> None:
     if n_clusters > n_rows:
         raise ValueError(
-            f"n_clusters={n_clusters} is more than the {n_rows} rows (n_samples={n_rows}); ask for fewer"
+            f"n_clusters={n_clusters} is more than the {n_rows} rows (n_samples={n_rows});"
+            " ask for fewer"
         )

@@ -35,7 +35,8 @@ def parallel_starts(stream: Stream, k: int, n_starts: int, seed: int) -> list[Ar
             for start in going
         ]
         for start, tally in zip(going, run_pass(stream, orders), strict=True):
-            assert tally.sums is not None and tally.sample is not None
+            assert tally.sums is not None
+            assert tally.sample is not None
             falling = turn < FEWEST_ROUNDS or tally.inertia < STILL_FALLING * costs[start]
             if falling and tally.inertia and turn < MOST_ROUNDS:
                 candidates[start] = np.concatenate([candidates[start], tally.sample.items.values])

@@ -96,7 +96,7 @@ def pool_rows(k: int, head: Items, costly: bool) -> int:
 def candidates_for_last_pass(
     metric: Metric, k: int, sample: Sample, attracted: Array, pool: Sample | None, workers: Workers
 ) -> list[tuple[Array, Items]]:
-    """The rows and items of the sample's k medoids and, given a pool, of what swaps make of them."""
+    """The rows and items of the sample's k medoids and, given a pool, of the refined ones."""
     size = len(sample.rows)
     rows, items = sample.rows, sample.items
     if pool is not None:

@@ -1,0 +1,29 @@
+from ..items import Array
+
+def pack(
+    starts: Array,
+    points: Array,
+    distances: Array,
+    names: Array | None,
+    indptr: Array,
+    out_points: Array,
+    out_distances: Array,
+    start: int,
+    stop: int,
+) -> None: ...
+def pad(
+    starts: Array,
+    counts: Array,
+    points: Array,
+    distances: Array,
+    names: Array,
+    out_points: Array,
+    out_distances: Array,
+    start: int,
+    stop: int,
+) -> None: ...
+def gather_runs(
+    source: Array, starts: Array, offsets: Array, itemsize: int, out: Array
+) -> None: ...
+def invert(order: Array, positions: Array) -> None: ...
+def find_bad_list(indptr: Array, points: Array, distances: Array, seen_by: Array) -> int: ...

@@ -1,0 +1,1 @@
+from .lloyd_baseline import *  # noqa: F403

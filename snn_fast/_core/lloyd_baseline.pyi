@@ -1,0 +1,15 @@
+from typing import Any, final
+
+from ..items import Array
+
+PACK_SIZE: int
+
+def lay_out(centers: Array, previous: Array, frame: Any) -> tuple[Array, ...]: ...
+
+@final
+class Pass:
+    def __init__(self, centers: Any, frame: Any, layout: Any, labels: Any, bounds: Any) -> None: ...
+    def assign(
+        self, rows: Array, fresh: bool, weights: Array | None, sums: Array | None
+    ) -> int: ...
+    def measure(self, rows: Array, weights: Array | None, out: Array) -> float: ...

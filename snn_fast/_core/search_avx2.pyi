@@ -1,0 +1,1 @@
+from .search_baseline import *  # noqa: F403

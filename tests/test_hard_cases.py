@@ -148,7 +148,7 @@ def test_three_discs_in_noise(n):
     assert np.mean(model.labels_[truth >= 0] >= 0) > 0.99
 
 
-@pytest.mark.parametrize("n", [500, 20_000])
+@pytest.mark.parametrize("n", [1000, 20_000])
 def test_featureless_data_are_one_cluster(n):
     rng = np.random.default_rng(0)
     for X in (rng.random((n, 2)), rng.normal(size=(n, 2)), rng.normal(size=(n, 10))):

@@ -16,5 +16,5 @@ class Medoids:
     def try_swaps(self, costs: Array, names: Array) -> int: ...
 
 def draw(
-    seed: int, start: int, stop: int, masses: Array | None, keys: Array, rows: Array
+    seed: int, start: int, stop: int, masses: Array | None, share: float, keys: Array, rows: Array
 ) -> None: ...

@@ -93,19 +93,21 @@ cdef class Medoids:
         return n_swaps
 
 
-def draw(uint64_t seed, int64_t start, int64_t stop, const double[::1] masses,
+def draw(uint64_t seed, int64_t start, int64_t stop, const double[::1] masses, double share,
          double[::1] keys not None, int64_t[::1] rows not None):
     """Keep the rows start..stop with the lowest random keys. Unused places get row -1.
 
     A key is uniform, divided by the row's mass if there are masses, and depends only on the seed
-    and the row. `keys` and `rows` are a max-heap.
+    and the row. `keys` and `rows` are a max-heap. Without masses, only keys in the lowest `share`
+    of their range are kept.
     """
     cdef Py_ssize_t size = keys.shape[0], parent, child
     cdef int64_t row
     cdef double key
     cdef bint weighted = masses is not None
+    cdef double highest = INFINITY if weighted else share * 2.0 ** 53 + 1
     with nogil:
-        keys[:], rows[:], seed = INFINITY, -1, mix(seed)
+        keys[:], rows[:], seed = highest, -1, mix(seed)
         for row in range(start, stop):
             key = <int64_t>(mix(seed + <uint64_t>row * GOLDEN) >> 11) + 1
             if weighted:

@@ -39,8 +39,8 @@ class Sample(NamedTuple):
 
     @staticmethod
     def lowest(size: int, keys: Array, rows: Array, items: Items, first_row: int) -> "Sample":
-        order = np.lexsort((rows, keys))[:size]
-        order = order[rows[order] >= 0]
+        drawn = np.flatnonzero(rows >= 0)
+        order = drawn[np.lexsort((rows[drawn], keys[drawn]))[:size]]
         return Sample(size, keys[order], rows[order], items.take(rows[order] - first_row))
 
     @staticmethod
@@ -48,7 +48,10 @@ class Sample(NamedTuple):
         """With masses, a row's chance is about in proportion to its mass, and none at 0."""
         n = len(rows.items)
         keys, chosen = np.empty(min(size, n)), np.empty(min(size, n), np.int64)
-        swaps.draw(seed, rows.start, rows.start + n, masses, keys, chosen)
+        # The rows so far have `size` keys below this share, but for a chance of under 1e-20.
+        # Higher keys could only fill memory on their way to being dropped.
+        share = (size + 10 * size**0.5 + 50) / (rows.start + n)
+        swaps.draw(seed, rows.start, rows.start + n, masses, share, keys, chosen)
         return Sample.lowest(size, keys, chosen, rows.items, rows.start)
 
     def merged(self, other: "Sample") -> "Sample":

@@ -59,10 +59,11 @@ def main(folder: Path, client: Client) -> None:
         for kind, X in (("file", path), ("Dask array", array)):
             before = client_bytes(client)
             seconds, labels = timed(model, X, client=client)
+            same = np.array_equal(labels, expected)
             print(
                 f"{name:18} {kind:10} local {local:5.2f} s, Dask {seconds:5.2f} s, ratio"
                 f" {seconds / local:.2f}, {(client_bytes(client) - before) / 1e6:.1f} MB through"
-                f" the client, {'same' if np.array_equal(labels, expected) else 'DIFFERENT'} labels",
+                f" the client, {'same' if same else 'DIFFERENT'} labels",
                 flush=True,
             )
 

@@ -30,7 +30,8 @@ def main() -> None:
     for (title, X, model), ax in zip(runs, figure.subplots(2, 3).flat, strict=True):
         sizes = np.bincount(model.fit_predict(X) + 1)
         print(
-            f"{title}: {model.n_clusters_} clusters, {sizes[0]:,} outliers, the largest {sorted(sizes[1:].tolist())[:-5:-1]}"
+            f"{title}: {model.n_clusters_} clusters, {sizes[0]:,} outliers,"
+            f" the largest {sorted(sizes[1:].tolist())[:-5:-1]}"
         )
         plot.clusters(X, model.labels_, ax=ax).set_title(f"{title}: {model.n_clusters_} clusters")
     path = Path(__file__).parent.parent / "build/paper.png"

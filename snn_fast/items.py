@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -28,8 +29,10 @@ def gather_runs(values: Array, starts: Array, offsets: Array) -> Array:
 
 def take(values: Array, chosen: Array, workers: Workers) -> Array:
     """`values[chosen]` on every thread, for positions that are known to be valid."""
-    out = np.empty((len(chosen), *values.shape[1:]), values.dtype)
     least = max(1, (1 << 20) // (values[:1].nbytes + 8))
+    if len(chosen) <= least:
+        return values.take(chosen, 0, None, "clip")
+    out = np.empty((len(chosen), *values.shape[1:]), values.dtype)
     workers.map(
         lambda block: values.take(chosen[slice(*block)], 0, out[slice(*block)], "clip"),
         workers.blocks(len(chosen), least, 4 * least),
@@ -72,6 +75,16 @@ class Items:
     def sizes(self) -> Array:
         assert self.offsets is not None
         return np.diff(self.offsets)
+
+    # Cached, so that one query against many points does not read them all.
+
+    @cached_property
+    def largest(self) -> Any:
+        return self.values.max(initial=0)
+
+    @cached_property
+    def running_totals(self) -> Array:
+        return offsets_of(self.values)
 
     @property
     def flat(self) -> tuple[Array, Array | None, int]:

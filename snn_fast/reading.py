@@ -77,7 +77,9 @@ class Reader:
             self._begun = chain([head] if head else [], rest)
         if head is None and fitting:
             raise ValueError("X has 0 rows (0 samples), and at least 1 is needed")
-        self.head = head and head.take(np.arange(min(len(head), HEAD_ROWS)))
+        self.head = (
+            head if head is None or len(head) <= HEAD_ROWS else head.take(np.arange(HEAD_ROWS))
+        )
         self.row_bytes = 1.0 if head is None else metric.bytes_of(head) / len(head)
         if head and head.offsets is not None and isinstance(source, Sliced):
             # Lengths may drift along a sorted file.
@@ -174,6 +176,8 @@ class Reader:
             n_rows = self.source.n_rows
             if n_rows > most_rows:
                 return None
+            if n_rows <= HEAD_ROWS:
+                return self.head
             advice = "SNN and the streaming estimators can work from disk"
             memory.require(2 * n_rows * self.row_bytes, f"holding {n_rows:,} rows", advice)
             if self._as_it_is:

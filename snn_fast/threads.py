@@ -88,6 +88,9 @@ class Workers:
     ) -> list[Result]:
         """The results in the jobs' order. A job is drawn only when a thread is free for it."""
         total = len(jobs) if isinstance(jobs, Sized) else None
+        if total == 1 and self._progress is not True:
+            self.checkpoint()
+            return [work(job) for job in jobs]
         queue, lock = enumerate(jobs), threading.Lock()
         results: dict[int, Result] = {}
         errors: list[BaseException] = []
@@ -153,8 +156,14 @@ def ranges(n: int, size: int) -> list[tuple[int, int]]:
 
 def per_thread(make: Callable[[], Result]) -> Callable[[], Result]:
     """Calls `make` once on each thread that asks."""
-    made = cache(lambda thread: make())
-    return lambda: made(threading.get_ident())
+    made: dict[int, Result] = {}
+
+    def get() -> Result:
+        if (thread := threading.get_ident()) not in made:
+            made[thread] = make()
+        return made[thread]
+
+    return get
 
 
 class _SingleThreadedBlas:

@@ -61,22 +61,16 @@ def lay_out(const double[:, ::1] centers not None, const double[:, ::1] previous
         notes[0, center] = packs[slot // PACK, width, slot % PACK] = 2.0 ** -22 * length + 1e-17
         notes[1, center] = 2 * notes[0, center] if length < CLAMP / 4 else INFINITY
         notes[2, center] = 1e-17 + UP * zoom * sqrt(
-            exact_sum(<Squares*>NULL, &centers[center, 0], &previous[center, 0], width, NULL, NULL)
+            squared_distance(&centers[center, 0], &previous[center, 0], width)
         )
         groups[center] = slot // group_lanes
         group_drifts[groups[center]] = max(group_drifts[groups[center]], notes[2, center])
     return arrays
 
 
-cdef inline double squared_distance(const real* row, const double* center, Py_ssize_t width,
-                                    double* room) noexcept nogil:
-    cdef Py_ssize_t column
-    if real is double:
-        return exact_sum(<Squares*>NULL, row, center, width, NULL, NULL)
-    else:
-        for column in range(width):
-            room[column] = row[column]
-        return exact_sum(<Squares*>NULL, <const double*>room, center, width, NULL, NULL)
+cdef inline double squared_distance(const real* row, const double* center,
+                                    Py_ssize_t width) noexcept nogil:
+    return exact_sum(<Squares*>NULL, row, center, width, NULL, NULL)
 
 
 cdef inline Py_ssize_t list_spent(const float* leads, Py_ssize_t start, Py_ssize_t stop,
@@ -129,7 +123,6 @@ cdef class Pass:
     cdef float own_low[SPAN]
     cdef int32_t waiting[SPAN + TOGETHER]
     cdef float[:, ::1] values
-    cdef double[::1] room
 
     def __init__(self, centers, frame, layout, labels, bounds):
         self.centers, self.labels, self.bounds = centers, labels, bounds
@@ -140,7 +133,6 @@ cdef class Pass:
         self.capacity = min(max(BUFFERED // self.width, 16 * TOGETHER), MOST_BUFFERED)
         self.capacity = self.capacity if self.n_groups else PITCH
         self.values = aligned(self.capacity * self.width, np.float32).reshape(self.capacity, -1)
-        self.room = np.empty(self.width)
         self.below = max(1 - (self.width + 32) * 2.0 ** -23, 0)
         self.above = 1 + (self.width + 32) * 2.0 ** -21 if self.width < 1 << 20 else INFINITY
 
@@ -181,7 +173,7 @@ cdef class Pass:
         with nogil:
             for row in range(rows.shape[0]):
                 out[row] = squared_distance(
-                    &rows[row, 0], &self.centers[self.labels[row], 0], self.width, &self.room[0]
+                    &rows[row, 0], &self.centers[self.labels[row], 0], self.width
                 )
                 total += out[row] * weight[row] if weight else out[row]
         return total
@@ -378,14 +370,13 @@ cdef Py_ssize_t settle(Pass self, const real* rows, const int32_t* active, Py_ss
 cdef int32_t nearest_exactly(Pass self, const real* values, int32_t label, Py_ssize_t start,
                              Py_ssize_t stop) noexcept nogil:
     """The nearest of this centre and those in slots start..stop."""
-    cdef double* room = &self.room[0]
-    cdef double least = squared_distance(values, &self.centers[label, 0], self.width, room), square
+    cdef double least = squared_distance(values, &self.centers[label, 0], self.width), square
     cdef Py_ssize_t slot
     cdef int32_t center
     for slot in range(start, min(stop, self.slots.shape[0])):
         center = self.slots[slot]
         if center >= 0:
-            square = squared_distance(values, &self.centers[center, 0], self.width, room)
+            square = squared_distance(values, &self.centers[center, 0], self.width)
             if square < least or square == least and center < label:
                 least, label = square, center
     return label

@@ -3,6 +3,10 @@
 cdef enum:
     PARTS = 16  # running sums in an exact distance; changing it changes the last digits
 
+ctypedef fused other_real:
+    float
+    double
+
 # Tags that specialise a loop for one way of adding up the columns.
 cdef struct Squares:
     char unused
@@ -32,17 +36,15 @@ cdef inline real add_column(Norm* norm, real total, real gap, real weight) noexc
 
 cdef inline double add_exact(Norm* norm, double total, double gap, const double* scales,
                              const double* weights, Py_ssize_t column) noexcept nogil:
-    cdef double share
     if Norm is Squares:
         return total + gap * gap
     elif Norm is Clipped:
-        share = min(fabs(gap) * scales[column], 1.0) * weights[column]
-        return total + (share if gap != 0 else 0.0)
+        return total + min(fabs(gap) * scales[column], 1.0) * weights[column]
     else:
         return add_column(norm, total, gap, <double>0)
 
 
-cdef inline double exact_sum(Norm* norm, const real* a, const real* b, Py_ssize_t width,
+cdef inline double exact_sum(Norm* norm, const real* a, const other_real* b, Py_ssize_t width,
                              const double* scales, const double* weights) noexcept nogil:
     """Add up the columns in float64, in an order that depends on the width alone."""
     cdef double parts[PARTS]

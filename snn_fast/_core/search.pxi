@@ -60,7 +60,7 @@ cdef class Search:
     cdef int32_t* log
     cdef int32_t* chain
     cdef int32_t logged[LOG_ROWS]
-    cdef Py_ssize_t n_logged
+    cdef Py_ssize_t n_logged, n_threaded
 
     cdef Pairs pairs
 
@@ -141,7 +141,7 @@ cdef class Search:
         self.chained = (
             self.measure.tight and self.selection.rows.k <= LONGEST_CHAIN and not self.mirrored
         )
-        self.clear_chain()
+        self.n_logged = self.n_threaded = 0
         return 0
 
     cdef inline void narrow(self, Py_ssize_t lane) noexcept nogil:
@@ -296,7 +296,8 @@ cdef class Search:
     cdef int defer(self, Py_ssize_t start, int32_t* keys, uint32_t rows) except -1 nogil:
         """Log the rows of keys that some lane may want, and thread them into the chain."""
         cdef uint32_t hits[WIDTH]
-        cdef Py_ssize_t lane, row, first = self.n_logged, n_logged = first
+        cdef int32_t* chain = self.chain
+        cdef Py_ssize_t lane, row, first = self.n_threaded, n_logged = self.n_logged
         find_hits(keys, self.limits, self.no_limits, rows, hits)
         rows = 0
         for lane in range(WIDTH):
@@ -310,8 +311,13 @@ cdef class Search:
             self.logged[n_logged] = start + row
             n_logged += 1
         self.n_logged = n_logged
+        if n_logged < self.selection.rows.k:  # within a tight δ, the chain may never be needed
+            return 0
+        for row in range(0 if first else self.selection.rows.k * WIDTH):
+            chain[row] = FAR
+        self.n_threaded = n_logged
         while first < n_logged:
-            thread_rows(self.chain, self.selection.rows.k, self.log, first,
+            thread_rows(chain, self.selection.rows.k, self.log, first,
                         first + 1 if first + 1 < n_logged else LOG_ROWS - 1)
             first += 2
         self.tighten()
@@ -362,9 +368,7 @@ cdef class Search:
         cdef Py_ssize_t place, lane, row, n_pairs = 0, k = self.selection.rows.k
         cdef int32_t key
         cdef Pairs* pairs = &self.pairs
-        if not self.n_logged:
-            return 0
-        for place in range(k):
+        for place in range(k if self.n_threaded else 0):
             for lane in range(self.measure.n_lanes):
                 row = chain[place * WIDTH + lane] & (LOG_ROWS - 1)
                 key, log[row * WIDTH + lane] = log[row * WIDTH + lane], FAR
@@ -379,15 +383,8 @@ cdef class Search:
             self.sift(log + row * WIDTH, self.logged + row, 0, self.no_limits,
                       first_bits(min(WIDTH, self.n_logged - row)))
             row += WIDTH
-        self.clear_chain()
+        self.n_logged = self.n_threaded = 0
         return 0
-
-    cdef void clear_chain(self) noexcept nogil:
-        cdef int32_t* chain = self.chain
-        cdef Py_ssize_t entry
-        self.n_logged = 0
-        for entry in range(self.selection.rows.k * WIDTH if self.chained else 0):
-            chain[entry] = FAR
 
 
 cdef inline void thread_rows(int32_t* chain, Py_ssize_t k, const int32_t* log, int32_t row,

@@ -17,7 +17,8 @@ cdef double UNDERFLOW = 2.0 ** -900
 cdef double MAGNIFY = 2.0 ** 600
 
 
-cdef double magnified_length(const real* a, const real* b, Py_ssize_t width) noexcept nogil:
+cdef double magnified_length(const real* a, const other_real* b,
+                             Py_ssize_t width) noexcept nogil:
     cdef double total = 0, gap
     cdef Py_ssize_t column
     for column in range(width):
@@ -26,9 +27,9 @@ cdef double magnified_length(const real* a, const real* b, Py_ssize_t width) noe
     return sqrt(total) / MAGNIFY
 
 
-cdef void exact_sums(Norm* norm, Vectors measure, const real* queries, const int32_t* lanes,
-                     const int32_t* points, Py_ssize_t count, double* out) noexcept nogil:
-    cdef const real* values = <const real*>measure.values
+cdef void exact_sums(Norm* norm, Vectors measure, const real* queries, const other_real* values,
+                     const int32_t* lanes, const int32_t* points, Py_ssize_t count,
+                     double* out) noexcept nogil:
     cdef const double* scales = measure.scales
     cdef const double* weights = measure.weights
     cdef Py_ssize_t width = measure.n_values, pair
@@ -178,25 +179,33 @@ cdef inline void spans_by_norm(Vectors measure, const real* tile, Py_ssize_t poi
         sketch_spans(<Clipped*>NULL, measure, tile, point, out)
 
 
-cdef inline void sums_by_norm(Vectors measure, const real* queries, const int32_t* lanes,
-                              const int32_t* points, Py_ssize_t count,
+cdef inline void sums_by_norm(Vectors measure, const real* queries, const other_real* values,
+                              const int32_t* lanes, const int32_t* points, Py_ssize_t count,
                               double* out) noexcept nogil:
     if measure.squared:
-        exact_sums(<Squares*>NULL, measure, queries, lanes, points, count, out)
+        exact_sums(<Squares*>NULL, measure, queries, values, lanes, points, count, out)
     elif measure.kind == MANHATTAN:
-        exact_sums(<Sums*>NULL, measure, queries, lanes, points, count, out)
+        exact_sums(<Sums*>NULL, measure, queries, values, lanes, points, count, out)
     elif measure.kind == CHEBYSHEV:
-        exact_sums(<Maxima*>NULL, measure, queries, lanes, points, count, out)
+        exact_sums(<Maxima*>NULL, measure, queries, values, lanes, points, count, out)
     else:
-        exact_sums(<Clipped*>NULL, measure, queries, lanes, points, count, out)
+        exact_sums(<Clipped*>NULL, measure, queries, values, lanes, points, count, out)
+
+
+cdef inline void sums_by_dtype(Vectors measure, const real* queries, const int32_t* lanes,
+                               const int32_t* points, Py_ssize_t count, double* out) noexcept nogil:
+    if measure.single_values:
+        sums_by_norm(measure, queries, <const float*>measure.values, lanes, points, count, out)
+    else:
+        sums_by_norm(measure, queries, <const double*>measure.values, lanes, points, count, out)
 
 
 @cython.final
 cdef class Vectors(Measure):
-    """Queries and points are each (values, sketches, slack), with matching dtypes.
+    """Queries and points are each (values, sketches, slack).
 
     Sketches are `zoom` times the size of what they stand for. `unit` is the sphere's radius
-    for an arc. A mixed table also has each column's scale (infinite for categories) and
+    for an arc. A mixed table also has each column's scale (huge for categories) and
     weight, and `unit` is then the weights' sum.
     """
 
@@ -208,7 +217,7 @@ cdef class Vectors(Measure):
     cdef const void* sketches
     cdef void* tile
     cdef Py_ssize_t n_values, n_sketched, first_stage
-    cdef bint single_values
+    cdef bint single_values, single_queries
     cdef double zoom, unit
     cdef const double* scales
     cdef const double* weights
@@ -227,6 +236,7 @@ cdef class Vectors(Measure):
             raise ValueError("the queries, the items and the metric differ in width")
         self.first_stage = min(FIRST_STAGE, self.n_sketched) if rotated else self.n_sketched
         self.single_values = values.dtype == np.float32
+        self.single_queries = queries[0].dtype == np.float32
         self.single = sketches.dtype == np.float32
         self.squared = self.kind in (EUCLIDEAN, COSINE, ARC)
         self.zoom, self.unit, self.tight, self.reads_keys = zoom, unit, tight, False
@@ -256,10 +266,10 @@ cdef class Vectors(Measure):
                        const int32_t* keys, Py_ssize_t count, double* out) except -1 nogil:
         cdef Py_ssize_t pair
         cdef double divisor = 2 if self.kind == COSINE else self.unit
-        if self.single_values:
-            sums_by_norm(self, <const float*>self.query_values, lanes, points, count, out)
+        if self.single_queries:
+            sums_by_dtype(self, <const float*>self.query_values, lanes, points, count, out)
         else:
-            sums_by_norm(self, <const double*>self.query_values, lanes, points, count, out)
+            sums_by_dtype(self, <const double*>self.query_values, lanes, points, count, out)
         if self.kind == ARC:
             chords_to_arcs(out, count, self.unit)
         elif divisor != 1:

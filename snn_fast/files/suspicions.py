@@ -9,6 +9,7 @@ COMMA_NUMBER = r"[-+]?\d*,\d+(?:[eE][-+]?\d+)?"
 # Such as 1,234.5, 1 234, $12, 12% or (12).
 DRESSED_NUMBER = r"[-+(]?[$€£]? ?[-+]?\d[\d,.' \xa0\u202f]*\)? ?[%$€£]?-?"
 SEVERAL_NUMBERS = r"(?:[-+]?[\d.]+(?:[eE][-+]?\d+)?[\s,;|]+)+[-+]?[\d.]+(?:[eE][-+]?\d+)?[,;|]*"
+SEVERAL_CELLS = rf"{SEVERAL_NUMBERS}|(?:[^,;\t]*[,;\t]){{2}}.*"
 MOST_TITLE_LINES = 12
 MOSTLY = 0.6
 
@@ -48,7 +49,7 @@ def check_columns(path: Path, rows: Any, is_text: bool, is_alone: bool) -> None:
             return counts[counts.index.str.fullmatch(pattern)].sum() / max(counts.sum(), 1)
 
         where = f"column {name!r} of {path}"
-        if is_alone and share(SEVERAL_NUMBERS) > MOSTLY and share(COMMA_NUMBER) < MOSTLY:
+        if is_alone and share(SEVERAL_CELLS) > MOSTLY > share(COMMA_NUMBER):
             raise ValueError(
                 f"{path} came out as one column of values like {cells.iloc[-1]!r:.40}; give the"
                 " separator with --delimiter (--delimiter ' ' for single spaces)"
@@ -112,10 +113,14 @@ def explain(path: Path, message: str) -> str:
             f"{where} has {cast[2]!r:.40} in column {cast[1]!r}, unlike the rows above; correct it,"
             " name it with --missing, or see --decimal"
         )
-    if "unicode" in message.lower() or "encod" in message.partition("Possible")[0].lower():
+    if re.search(
+        "invalid unicode|support the encoding|not utf-|not latin-", message, re.IGNORECASE
+    ):
         return f"{where} is not in the expected encoding; give --encoding latin-1 or utf-16"
     if columns := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", message):
         return f"{where} has {columns[2]} columns, and the rows above have {columns[1]}"
     if "sniff" in message:
-        return f"the rows of {path} differ in their columns; check --delimiter and --skip-rows"
+        return f"the rows of {path} differ in columns or line endings; see --delimiter, --skip-rows"
+    if "state machine" in message:
+        return f"{path} has broken quotes or mixed line endings; save it again as plain CSV"
     return f"cannot read {where}: {message.splitlines()[0]}"

@@ -183,9 +183,11 @@ def _read(
     else:
         types = csv.types
     used, id_name, on_purpose = chosen_columns(choice, list(types))
-    # Text is trimmed, since a space after the separator is layout and not content.
+    # Neither a space after the separator nor the way that an accent is stored is content.
     select = [
-        f"nullif(trim({quoted(name)}), '')" if csv and types[name] == "VARCHAR" else quoted(name)
+        f"nullif(nfc_normalize(trim({quoted(name)})), '')"
+        if csv and types[name] == "VARCHAR"
+        else quoted(name)
         for name in used
     ]
     select = [f"{cell} AS c{number}" for number, cell in enumerate(select)]
@@ -207,7 +209,12 @@ def _read(
             kept = ~np.isin(np.arange(start, start + len(frame)), empty_rows)
             rows, ids = rows[kept], None if ids is None else ids[kept]
         if not start:
-            suspicions.check_columns(path, rows, is_text=csv is not None, is_alone=len(types) == 1)
+            suspicions.check_columns(
+                path,
+                rows,
+                is_text=csv is not None,
+                is_alone=len(types) == 1 and not (dialect and dialect.delimiter),
+            )
             if not on_purpose and len(used) > 1:
                 suspicions.check_for_ids(rows)
         rows = suspicions.with_vectors_spread(rows)

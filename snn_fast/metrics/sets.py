@@ -129,12 +129,12 @@ class BitSpace(Space):
         if queries.items.values.shape[1] != points.items.values.shape[1]:
             raise ValueError("the queries and the items differ in width")
         if self.dense:
-            return _core.search.Bits(
-                *(
-                    (side.items.values, None, offsets_of(self.sizes(side)))
-                    for side in (queries, points)
-                )
-            )
+            sides = [
+                (side.items.values, None, side.notes.running_totals)
+                for side in (queries, points)
+                if side.notes is not None
+            ]
+            return _core.search.Bits(*sides)
         return table_measure(queries, points, 64 * points.items.values.shape[1], tight=True)
 
 

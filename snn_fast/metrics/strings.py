@@ -63,5 +63,5 @@ class StringSpace(Space):
             for side in (queries, points)
             if side.notes is not None
         ]
-        n_characters = max(int(text.max(initial=0)) for text, _, _ in sides) + 1
+        n_characters = int(max(queries.items.largest, points.items.largest)) + 1
         return _core.search.Strings(*sides, n_characters=n_characters)

@@ -1,7 +1,7 @@
 """Tables of categories (Hamming) and of mixed columns (Gower).
 
 Both are a weighted mean over columns of min(1, scale * |difference|), on cells that are
-float64 keys. A categorical column has an infinite scale.
+float64 keys. A categorical column has the largest scale there is.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -177,7 +177,7 @@ class TableSpace(VectorSpace):
         self.weights, self.unit = weights, float(weights.sum())
         self.numeric = ranges > 1e-300
         self.lows = lows[self.numeric]
-        self.scales = np.divide(1, ranges, out=np.full(len(ranges), np.inf), where=self.numeric)
+        self.scales = np.divide(1, ranges, out=np.full(len(ranges), 2.0**1023), where=self.numeric)
 
     def finer(self, prepared: Prepared, vantages: Array, radii: Array) -> Self | None:
         return None

@@ -17,7 +17,7 @@ EARTH_RADIUS = 6371.0088  # kilometres; the IUGG mean
 LARGEST_VALUE = 1e150  # squares of differences must not overflow
 
 NARROW = 4  # columns up to which float64 lanes cost little, and the tree always wins
-SAMPLE_ROWS = 2048
+SAMPLE_ROWS = 1024
 FLOAT32_CLAMP = 1e15  # sketches are clamped so that their sums of squares stay finite
 
 # Principal components pay when a few of them hold much of the variance.
@@ -221,13 +221,12 @@ class VectorSpace(Space):
         whole = points.sketches.values.shape[1] == points.items.values.shape[1] and (
             self.axes is None or self.axes.shape[0] == self.axes.shape[1]
         )
-        return whole and points.notes.values.max() < np.inf
+        return whole and points.notes.largest < np.inf
 
     def measure(self, queries: Prepared, points: Prepared) -> Any:
-        dtype = np.result_type(queries.items.values, points.items.values)
         sides = [
             (
-                side.items.values.astype(dtype, copy=False),
+                side.items.values,
                 (side.items if side.sketches is None else side.sketches).values,
                 None if side.notes is None else side.notes.values,
             )

@@ -1,0 +1,71 @@
+"""Mutated files give a result or a ValueError. SNN_FAST_FUZZ sets the tries for each format."""
+
+import os
+
+import numpy as np
+import pytest
+from cases import case
+
+from snn_fast import SNN, NeighborTable, neighbor_table
+
+SAMPLES = {
+    "a.fps": b"#FPS1\n#num_bits=12\n" + b"ff01\tone\n0a03\ttwo\textra\n" * 3,
+    "a.fasta": b">one x\nACGT\nAC\n;note\n>two\nacgu\n\n>three\nTT\n",
+}
+
+
+def mutated(rng, content):
+    content = bytearray(content)
+    for _ in range(rng.integers(1, 4)):
+        start, other = rng.integers(len(content) + 1, size=2)
+        piece = [rng.bytes(1), content[other : other + 6], b"", b"\xff\xff\xff\x7f"][
+            rng.integers(4)
+        ]
+        content[start : start + (len(piece) if rng.random() < 0.6 else rng.integers(5))] = piece
+    return bytes(content)
+
+
+def try_mutations(write, use):
+    rng, outcomes = np.random.default_rng(0), set()
+    for _ in range(int(os.environ.get("SNN_FAST_FUZZ", 300))):
+        write(rng)
+        try:
+            use()
+            outcomes.add("read")
+        except ValueError:
+            outcomes.add("refused")
+    return outcomes
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_text_formats(name, tmp_path):
+    path, model = tmp_path / name, SNN(metric="tanimoto" if "fps" in name else "levenshtein")
+    outcomes = try_mutations(
+        lambda rng: path.write_bytes(mutated(rng, SAMPLES[name])), lambda: model.fit(path)
+    )
+    assert outcomes == {"read", "refused"}
+
+
+def test_saved_tables(tmp_path):
+    path = tmp_path / "table.npz"
+    neighbor_table(case("grid", 30)[0], 3).save(path)
+    whole = path.read_bytes()
+    with np.load(path) as archive:
+        members = dict(archive)
+
+    def write(rng):
+        """Half of the time the archive's checksums are made good, so the table's checks are met."""
+        if rng.random() < 0.5:
+            path.write_bytes(mutated(rng, whole))
+            return
+        name = rng.choice(list(members))
+        content, dtype = mutated(rng, members[name].tobytes()), members[name].dtype
+        np.savez(
+            path, **members | {name: np.frombuffer(content, dtype, len(content) // dtype.itemsize)}
+        )
+
+    def use():
+        table = NeighborTable.load(path)
+        return SNN().fit(table), SNN(2, min_links=2).fit(table), table.sweep(), table.graph()
+
+    assert try_mutations(write, use) == {"read", "refused"}

@@ -26,7 +26,10 @@ def kd_tree(X: Any, Q: Any, k: int, metric: str) -> Any:
 def quitefastmst(X: Any, k: int) -> Any:
     from quitefastmst import knn_euclid
 
-    return np.pad(knn_euclid(X, k - 1)[0], ((0, 0), (1, 0)))
+    return np.pad(
+        knn_euclid(np.ascontiguousarray(X, np.result_type(X, np.float32)), k - 1)[0],
+        ((0, 0), (1, 0)),
+    )
 
 
 def faiss_flat(X: Any, Q: Any, k: int, metric: str) -> Any:

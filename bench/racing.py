@@ -13,6 +13,7 @@ import psutil
 
 from snn_fast import ClusteringWarning, _core
 
+SHORTEST_TURN = 0.03  # seconds; a quick side repeats, so that waking the cores is not timed
 Side = Callable[[], Any]
 
 
@@ -43,9 +44,11 @@ def run_in_turn(sides: dict[str, Side], seconds: float) -> tuple[dict[str, float
             answers[name] = None
             gc.collect(0)
             time.sleep(0.01)  # OpenMP's threads spin for a while after a peer returns
-            began = time.perf_counter()
-            answers[name] = side()
-            times[name].append(time.perf_counter() - began)
+            turn_began = time.perf_counter()
+            while time.perf_counter() - turn_began < SHORTEST_TURN:
+                began = time.perf_counter()
+                answers[name] = side()
+                times[name].append(time.perf_counter() - began)
     return {name: min(found) for name, found in times.items()}, answers
 
 

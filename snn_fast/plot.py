@@ -119,7 +119,7 @@ def sweep(table: NeighborTable | np.recarray, *, ax: Any = None) -> Any:
     ax.set(xlabel=parameter, ylabel="share of rows, %", ylim=(-2, 102))
     ax.xaxis.get_major_locator().set_params(integer=parameter == "min_shared")
     counts.set_yscale("symlog", linthresh=1)
-    counts.set(ylabel="clusters", ylim=(0, None))
+    counts.set(ylabel="clusters", ylim=(0, 2 * result["n_clusters"].max() + 1))
     ax.legend(handles=lines, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
     return ax
 

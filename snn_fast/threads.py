@@ -76,7 +76,7 @@ class Workers:
 
     def blocks(self, n: int, least: int, most: int, step: int = 1) -> list[tuple[int, int]]:
         """Ranges that cover 0..n: a few for each thread, of between `least` and `most`."""
-        size = min(max(-(-n // (4 * self.n_threads)), least), most)
+        size = min(max(-(-n // (6 * self.n_threads)), least), most)
         return ranges(n, -(-size // step) * step)
 
     def map(

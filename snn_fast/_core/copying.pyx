@@ -10,13 +10,14 @@ def pack(const int64_t[::1] starts not None, const int32_t[::1] points not None,
          const int64_t[::1] indptr not None, int32_t[::1] out_points not None,
          double[::1] out_distances not None, Py_ssize_t start, Py_ssize_t stop):
     """Copy lists start..stop end to end, calling each point q `names[q]` if those are given."""
-    cdef Py_ssize_t point, entry, source
+    cdef Py_ssize_t point, entry, source, name
     cdef bint renamed = names is not None
     with nogil:
         for point in range(start, stop):
             source = starts[point] - indptr[point]
             for entry in range(indptr[point], indptr[point + 1]):
-                out_points[entry] = names[points[source + entry]] if renamed else points[source + entry]
+                name = points[source + entry]
+                out_points[entry] = names[name] if renamed else name
                 out_distances[entry] = distances[source + entry]
 
 

@@ -48,17 +48,17 @@ cdef class Side:
             size -= half
         return low if size and self.names[low] == name else -1
 
-    cdef inline int32_t add_marks(self, Py_ssize_t row, const uint8_t* marks) noexcept nogil:
-        cdef Py_ssize_t count = self.counts[row]
-        cdef const int32_t* entry = &self.points[self.starts[row]] if count else NULL
-        cdef int32_t total = 0
-        while count >= 4:
-            total += (marks[entry[0]] + marks[entry[1]]) + (marks[entry[2]] + marks[entry[3]])
-            entry, count = entry + 4, count - 4
-        while count:
-            count -= 1
-            total += marks[entry[count]]
-        return total
+
+cdef inline int32_t add_marks(const int32_t* points, Py_ssize_t count,
+                              const uint8_t* marks) noexcept nogil:
+    cdef int32_t total = 0
+    while count >= 4:
+        total += (marks[points[0]] + marks[points[1]]) + (marks[points[2]] + marks[points[3]])
+        points, count = points + 4, count - 4
+    while count:
+        count -= 1
+        total += marks[points[count]]
+    return total
 
 
 cdef Py_ssize_t pick(Side own, Side other, Py_ssize_t row, int32_t name, bint look_down,
@@ -98,6 +98,8 @@ def find_links(Side own not None, Side other not None, rule, bint one_way, bint 
     cdef int32_t[:, ::1] room = np.empty((2, own.longest + 1), np.int32)
     cdef int32_t* places = &room[0, 0]
     cdef int32_t* totals = &room[1, 0]
+    cdef int64_t[::1] their_starts = np.empty(own.longest + 1, np.int64)
+    cdef const int32_t* their_points = &other.points[0] if other.points.shape[0] else NULL
     cdef uint8_t* mark = &marks[0]
     cdef const int32_t* mine
     cdef Py_ssize_t row, entry, their_row, i, n_mine, n_picked, place, first = other.first
@@ -116,11 +118,16 @@ def find_links(Side own not None, Side other not None, rule, bint one_way, bint 
                 continue
             entry = own.starts[row]
             mine, mark[name] = &own.points[entry], OWNER
+            # Where their lists lie is looked up first, so that a mispredicted end of one list
+            # does not also wait for those loads.
+            for i in range(n_picked):
+                their_row = other.find(mine[places[i]])
+                totals[i] = other.counts[their_row] if their_row >= 0 else 0
+                their_starts[i] = other.starts[their_row] if their_row >= 0 else 0
             for i in range(n_mine):
                 mark[mine[i]] = MEMBER
             for i in range(n_picked):
-                their_row = other.find(mine[places[i]])
-                totals[i] = other.add_marks(their_row, mark) if their_row >= 0 else 0
+                totals[i] = add_marks(their_points + their_starts[i], totals[i], mark)
             mark[name] = 0
             for i in range(n_mine):
                 mark[mine[i]] = 0

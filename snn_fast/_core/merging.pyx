@@ -5,6 +5,7 @@
 # label, the next point on its cluster's circular list, and, by label, the cluster's size.
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.string cimport memcpy
 
 cdef enum:
     NOISE = -1
@@ -14,6 +15,13 @@ cdef enum:
 
 cdef inline double overlap(double shared, double size, double other_size) noexcept nogil:
     return min((shared + 2) / (size + other_size - shared), 1.0)
+
+
+cdef inline int64_t bits_of(double value) noexcept nogil:
+    """They order as values that are not negative do."""
+    cdef int64_t bits
+    memcpy(&bits, &value, 8)
+    return bits
 
 
 def overlaps(const int32_t[:, ::1] pairs not None, const int32_t[::1] counts not None,
@@ -75,11 +83,18 @@ def tally(const int32_t[::1] labels not None, const int64_t[::1] weights,
           int64_t[::1] totals not None):
     """Add each weight, or 1, to its label's total. Negative labels have none."""
     cdef Py_ssize_t i
+    cdef int32_t label = -1
+    cdef int64_t run = 0  # neighbours in order mostly share a label
     cdef bint weighted = weights is not None
     with nogil:
         for i in range(labels.shape[0]):
-            if labels[i] >= 0:
-                totals[labels[i]] += weights[i] if weighted else 1
+            if labels[i] != label:
+                if label >= 0:
+                    totals[label] += run
+                label, run = labels[i], 0
+            run += weights[i] if weighted else 1
+        if label >= 0:
+            totals[label] += run
 
 
 def relabel(const int32_t[::1] partial not None, const int32_t[::1] roots,
@@ -122,20 +137,20 @@ def add_linked_rows(const int32_t[:, ::1] pairs not None, const int64_t[::1] wei
 def choose_parents(const int32_t[:, ::1] pairs not None, const double[::1] lengths not None,
                    const int32_t[::1] heights not None, const uint64_t[::1] ranks not None,
                    const int32_t[::1] counts, int32_t[::1] parents not None,
-                   double[:, ::1] best not None):
+                   int64_t[:, ::1] best not None):
     """Give each point the higher mutual neighbour that shares most, then is nearest.
 
     Ranks settle what ties remain. With `counts`, sharing is measured by the overlap, and of two
-    equally high points the lower rank is the higher. A row of `best` holds the parent's share
-    and length, and starts out negative.
+    equally high points the lower rank is the higher. A row of `best` starts out as zeros, and
+    holds the parent's share and length as bits, which are compared and chosen with no branch.
     """
     cdef Py_ssize_t pair
-    cdef int32_t low, high, swap
-    cdef double share
+    cdef int32_t low, high, swap, shared
+    cdef int64_t share, length, better
     cdef bint relative = counts is not None
     with nogil:
         for pair in range(pairs.shape[0]):
-            low, high, share = pairs[pair, 0], pairs[pair, 1], pairs[pair, 2]
+            low, high, shared = pairs[pair, 0], pairs[pair, 1], pairs[pair, 2]
             swap = heights[low] > heights[high]
             if heights[low] == heights[high]:
                 if not relative:
@@ -143,16 +158,15 @@ def choose_parents(const int32_t[:, ::1] pairs not None, const double[::1] lengt
                 swap = ranks[low] < ranks[high]
             swap = (low ^ high) & -swap
             low, high = low ^ swap, high ^ swap
-            if relative:
-                share = overlap(share, counts[low], counts[high])
-            if (pairs[pair, 2] < 0) | (share < best[low, 0]):
-                continue
-            if share == best[low, 0] and (
-                lengths[pair] > best[low, 1]
-                or lengths[pair] == best[low, 1] and ranks[high] > ranks[parents[low]]
-            ):
-                continue
-            parents[low], best[low, 0], best[low, 1] = high, share, lengths[pair]
+            share = bits_of(overlap(shared, counts[low], counts[high])) if relative else shared + 1
+            share |= shared >> 31  # -1 where the two are not mutual
+            length = bits_of(lengths[pair])
+            better = (share > best[low, 0]) | (share == best[low, 0]) & (length < best[low, 1])
+            if not (share ^ best[low, 0]) | (length ^ best[low, 1]):
+                better = ranks[high] < ranks[parents[low]]
+            parents[low] ^= (parents[low] ^ high) & -better
+            best[low, 0] = max(best[low, 0], share)
+            best[low, 1] ^= (best[low, 1] ^ length) & -better
 
 
 def fill_quotas(const int64_t[::1] order not None, const int32_t[::1] labels not None,

@@ -277,6 +277,10 @@ cdef class Search:
         cdef Rows rows = self.selection.rows
         cdef Py_ssize_t pair, lane, point, count = pairs.count
         cdef uint32_t shrank, narrowed = 0
+        for pair in range(count if self.mirrored else 0):
+            point = pairs.points[pair] * rows.width + rows.counts[pairs.points[pair]]
+            prefetch(rows.distances + point)
+            prefetch(rows.points + point)
         measure_pairs(self.measure, pairs)
         for pair in range(count):
             lane, point = pairs.lanes[pair], self.first_name + pairs.points[pair]

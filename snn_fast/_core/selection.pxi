@@ -72,6 +72,9 @@ cdef inline Py_ssize_t make_room(const Rows* rows, Py_ssize_t slot, double dista
             if place == start or not precedes(rows, slot, distance, point, place - 1):
                 return place
     place = start
+    for half in range(0, size, 8):  # in a scan, the row has long left the cache
+        prefetch(distances + start + half)
+        prefetch(points + start + half)
     while size > 1:
         half = size // 2
         place += half & -<Py_ssize_t>(not precedes(rows, slot, distance, point, place + half - 1))
@@ -186,6 +189,10 @@ cdef class Selection:
             for query in range(self.n_slots):
                 self.open(query, query)
                 self.limits[query] = FAR - 1
+
+    def counts(self):
+        """A view of each slot's number of entries so far."""
+        return self.arrays[3][0, :self.n_slots]
 
     def reaches(self):
         """A view of each slot's reach so far."""

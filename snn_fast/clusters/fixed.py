@@ -18,7 +18,7 @@ def choose_parents(
 ) -> Array:
     """Each point's best higher neighbour, or itself if it has none."""
     parents = np.arange(len(heights), dtype=np.int32)
-    best = np.full((len(heights), 2), -1.0)
+    best = np.zeros((len(heights), 2), np.int64)
 
     def choose(links: Links) -> None:
         assert links.lengths is not None

@@ -76,7 +76,8 @@ class Peaks:
         weights = part.get("weights")
         spreads, masses, evenness = describe(part, lists, rule, workers)
         part.put("spreads", spreads)
-        part.put("masses", masses)
+        if part.has_repeats:
+            part.put("masses", masses)
         part.keep(linker.graph(lists, workers, part.first, part.n_names))
         return Summary(
             part.n_points,
@@ -144,11 +145,17 @@ def describe(part: Part, lists: Lists, rule: Rule, workers: Workers) -> Array:
 
 
 def _climb(part: Part, workers: Workers, exponent: float, unit: float) -> int:
-    logs = np.log(np.maximum(part.around("spreads"), unit)) - np.log(unit)
-    logs *= -exponent
-    if part.has_repeats:
-        logs += np.log(part.around("masses"))
-    heights = (logs * kernels.HEIGHT_UNIT).round().astype(np.int32)
+    spreads, masses = part.around("spreads"), part.around("masses") if part.has_repeats else None
+    heights = np.empty(len(spreads), np.int32)
+
+    def measure(block: tuple[int, int]) -> None:
+        some = slice(*block)
+        logs = -exponent * (np.log(np.maximum(spreads[some], unit)) - math.log(unit))
+        if masses is not None:
+            logs += np.log(masses[some])
+        heights[some] = (logs * kernels.HEIGHT_UNIT).round()
+
+    workers.map(measure, workers.blocks(len(heights), 1 << 15, 1 << 15))
     graph, ranks = part.inner().plus(part.outer()), part.around("ranks")
     parents = choose_parents(graph, heights, ranks, part.around("counts"), workers)
     weights = part.around("weights") if part.has_repeats else None

@@ -107,17 +107,20 @@ def collect(
     rule: Rule,
     workers: Workers,
     phase: str | None = None,
+    most: Array | None = None,
 ) -> Lists:
     """Gather what `fill(start, stop, output)` writes for each block of queries.
 
     Each block writes straight into its share of the result. Only if ties overrun some share
-    are the blocks copied together afterwards.
+    are the blocks copied together afterwards. `most` bounds each list's length, if that is known.
     """
     n = blocks[-1][1] if blocks else 0
     expected = rule.k if rule.max_distance == math.inf else min(rule.k, 32)
     what, advice = f"lists of {rule.k:,} neighbours for {n:,} points", "ask for fewer neighbours"
     memory.require(n * expected * ENTRY_BYTES, what, advice)
     shares = offsets_of(np.array([(b - a) * expected + rule.keep_ties * 64 for a, b in blocks]))
+    if most is not None:
+        shares = offsets_of(most)[[0, *(stop for _, stop in blocks)]]
     starts, counts, capped = np.empty(n, np.int64), np.empty(n, np.int32), np.empty(n, bool)
     points, distances = np.empty(shares[-1], np.int32), np.empty(shares[-1] * rule.with_distances)
     overrun: list[int] = []

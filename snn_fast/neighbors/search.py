@@ -96,7 +96,7 @@ class Job:
                 searches().scan_blocks(*blocks[first], *blocks[second])
 
         workers.map(meet, pairs, "finding neighbours")
-        return collect(selection.close_all, blocks, self.rule, workers)
+        return collect(selection.close_all, blocks, self.rule, workers, most=selection.counts())
 
     def probe(self, route: str, workers: Workers) -> tuple[float, float]:
         """The time that a few tiles take, and the share of the points that they visit."""

@@ -181,7 +181,7 @@ class Forest:
         for number, chosen in root.reached(self.metric, items, selection.reaches(), home, workers):
             some = items if len(chosen) == n else items.take(chosen)
             self.search_into(selection, number, some, chosen, rule, workers)
-        return collect(selection.close_all, [(0, n)], rule, workers)
+        return collect(selection.close_all, [(0, n)], rule, workers, most=selection.counts())
 
     def batch_size(self, rule: Rule, items: Items) -> int:
         """How many lists may be open at once."""

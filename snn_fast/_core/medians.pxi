@@ -2,20 +2,24 @@
 
 
 def find_nearest(Measure measure not None, Py_ssize_t first, Py_ssize_t last,
-                 int32_t[::1] labels not None, double[::1] distances not None):
-    """Each query's nearest among points first..last, counted from `first`. The lower wins a tie."""
+                 int32_t[::1] labels not None, double[::1] distances not None,
+                 Py_ssize_t start, Py_ssize_t stop):
+    """For queries start..stop, the nearest of points first..last, counted from `first`.
+
+    The lower point wins a tie.
+    """
     cdef int32_t keys[WIDTH * WIDTH]
     cdef int32_t limits[WIDTH]
     cdef int32_t no_limits[WIDTH]
     cdef uint32_t hits[WIDTH]
     cdef int32_t lowest[WIDTH]
     cdef Pairs pairs
-    cdef Py_ssize_t start = 0, point, lane, row, pair, query
+    cdef Py_ssize_t point, lane, row, pair, query
     cdef uint32_t rows, left
     cdef int32_t turn, key
     with nogil:
-        while start < labels.shape[0]:
-            measure.take_run(start, min(WIDTH, labels.shape[0] - start))
+        while start < stop:
+            measure.take_run(start, min(WIDTH, stop - start))
             for lane in range(WIDTH):
                 limits[lane], no_limits[lane] = FAR - 1 if lane < measure.n_lanes else -1, -1
             for lane in range(measure.n_lanes):

@@ -98,12 +98,13 @@ def put_components(part: Part, roots: Array, weights: Array | None, min_size: in
     """
     totals = np.zeros(len(roots), np.int64)
     merging.tally(roots, weights, totals)
-    numbers = np.full(len(roots), NOISE, np.int32)
     is_kept = totals >= min_size
     is_kept[roots[part.open_points()]] = True
     kept = np.flatnonzero(is_kept)
+    numbers, labels = np.full(len(roots), NOISE, np.int32), np.empty(len(roots), np.int32)
     numbers[kept] = np.arange(len(kept))
-    part.put("labels", numbers.take(roots, mode="clip"))
+    merging.relabel(roots, None, numbers, 0, False, labels)
+    part.put("labels", labels)
     part.put("sizes", totals[kept])
     return len(kept)
 

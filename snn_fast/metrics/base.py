@@ -43,8 +43,11 @@ class Space:
         """A number for each item, if sorting by it lets a scan skip whole blocks."""
         return None
 
-    def finer(self, prepared: Prepared, vantages: Array, radii: Array) -> Self | None:
-        """A more precise space, if this one blurs too many of these smallest nodes."""
+    def finer(self, prepared: Prepared, vantages: Array, rims: Array) -> Self | None:
+        """A more precise space, if this one blurs too many of the smallest nodes.
+
+        `rims` has each one's spans from its vantage point to the far side of each child.
+        """
         return None
 
 

@@ -179,7 +179,7 @@ class TableSpace(VectorSpace):
         self.lows = lows[self.numeric]
         self.scales = np.divide(1, ranges, out=np.full(len(ranges), 2.0**1023), where=self.numeric)
 
-    def finer(self, prepared: Prepared, vantages: Array, radii: Array) -> Self | None:
+    def finer(self, prepared: Prepared, vantages: Array, rims: Array) -> Self | None:
         return None
 
     def prepare(self, items: Items, workers: Workers) -> Prepared:

@@ -167,8 +167,11 @@ class VectorSpace(Space):
         if self.zoom < 2.0**300:  # the squares are in no danger of underflow
             self.zoom = 1.0
 
-    def finer(self, prepared: Prepared, vantages: Array, radii: Array) -> Self | None:
-        if prepared.notes is None or np.mean(radii < 30 * prepared.notes.values[vantages]) < 0.01:
+    def finer(self, prepared: Prepared, vantages: Array, rims: Array) -> Self | None:
+        if prepared.notes is None:
+            return None
+        radii = rims.max(axis=1, where=rims < np.inf, initial=0)
+        if np.mean(radii < 30 * prepared.notes.values[vantages]) < 0.01:
             return None
         space = copy(self)
         space._use_float64()

@@ -112,9 +112,9 @@ def build_tree(space: Space, items: Prepared, workers: Workers) -> Index:
         build(height, height)
     build(subtree, 0)
 
-    smallest = shells[: levels[1], :, 0, 1]
-    radii = smallest.max(axis=1, where=smallest < np.inf, initial=0)
-    if n > 256 and (finer := space.finer(items, vantages[: levels[1], 0], radii)):
+    if n > 256 and (
+        finer := space.finer(items, vantages[: levels[1], 0], shells[: levels[1], :, 0, 1])
+    ):
         return build_tree(finer, finer.prepare(items.items, workers), workers)
     order = runs[0].copy()
     if paths is not None:

@@ -14,7 +14,7 @@ from ..threads import Workers, per_thread
 from .lists import Lists, Rule
 
 Result = TypeVar("Result")
-BLOCK_ENTRIES = 1 << 19  # list entries whose links stay in cache until they are used
+BLOCK_ENTRIES = 1 << 18  # list entries whose links stay in cache until they are used
 
 
 class Links(NamedTuple):
@@ -126,7 +126,7 @@ class Linker:
         """
         side = self.side(lists, first, first + len(lists))
         most = max(1, BLOCK_ENTRIES // max(int(lists.counts[::64].mean()), 1))
-        blocks = workers.blocks(len(lists), most // 48 + 1, most)
+        blocks = workers.blocks(len(lists), most // 16 + 1, most)
         n_entries = np.add.reduceat(lists.counts, [start for start, _ in blocks], dtype=np.int64)
         finder = per_thread(lambda: self.finder(n_entries.max(), n_names or len(lists)))
         shelf = Shelf(int(n_entries.sum()))

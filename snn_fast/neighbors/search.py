@@ -22,7 +22,7 @@ TILE = 32  # queries that the kernels take at once
 SCAN_UNPROBED = 2000  # points, below which a probe would cost more than a wrong choice
 CLEARLY_PRUNED = 0.03  # a tree that visits no more of the points than this needs no rival
 # A scan that serves both ends of each pair, against one that serves the query alone.
-TWO_WAY_COST = 0.62
+TWO_WAY_COST = 0.5
 SPOT_CHECKED = 16  # items whose distances a function must first get right
 
 

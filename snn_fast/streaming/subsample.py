@@ -8,7 +8,8 @@ from .. import _core
 from .._core import content
 from ..items import Array, Items
 from ..metrics import Metric, Prepared, Space
-from ..neighbors.index import measures
+from ..neighbors.index import measures, threads_for
+from ..neighbors.search import TILE
 from ..threads import Workers
 from .passes import Rows, Stream
 from .sampling import Sample, check_enough, draw_samples, seed_for
@@ -34,11 +35,19 @@ class Choices(NamedTuple):
 def nearest(choices: Choices, items: Items, workers: Workers) -> Any:
     """For each set in turn: each item's nearest centre in it, and the distance."""
     space, centers = choices.fitted(workers)
-    measure = measures(space, space.prepare(items, workers), centers, workers)()
-    for first in range(0, len(choices.items), choices.size):
-        labels, distances = np.zeros(len(items), np.int32), np.empty(len(items))
-        _core.search.find_nearest(measure, first, first + choices.size, labels, distances)
-        yield labels, distances
+    workers = threads_for(space, workers)
+    measure = measures(space, space.prepare(items, workers), centers, workers)
+    blocks = workers.blocks(len(items), (1 << 17) // choices.size + 1, len(items), TILE)
+
+    def among(first: int) -> tuple[Array, Array]:
+        found = np.zeros(len(items), np.int32), np.empty(len(items))
+        last = first + choices.size
+        workers.map(
+            lambda block: _core.search.find_nearest(measure(), first, last, *found, *block), blocks
+        )
+        return found
+
+    return map(among, range(0, len(choices.items), choices.size))
 
 
 def _cost(rows: Rows, workers: Workers, choices: Choices, keeps_labels: bool) -> Array:

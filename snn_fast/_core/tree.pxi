@@ -1,4 +1,4 @@
-# The multi-vantage-point tree (Bozkaya and Özsoyoglu, SIGMOD 1997), on flat arrays.
+# The multi-vantage-point tree (Bozkaya and Özsoyoglu), on flat arrays.
 #
 # Points are stored in tree order, and a node is a run of them. A node has two vantage points.
 # The span to the first cuts the run in two, and the span to the second cuts each half again.

@@ -2,6 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+export PATH := $(abspath $(BIN)):$(PATH)
 SOURCES = setup.py pyproject.toml $(wildcard snn_fast/_core/*.pyx snn_fast/_core/*.pxi)
 
 .PHONY: demo test lint docs bench bench-all wheel sanitize clean
@@ -33,7 +34,7 @@ bench-all: bench
 
 wheel: $(VENV)/has-dev
 	$(BIN)/python -m build
-	PATH="$(abspath $(BIN)):$$PATH" auditwheel repair dist/*.whl
+	$(BIN)/auditwheel repair dist/*.whl
 
 # A copy of the sources is built with bounds checks, AddressSanitizer and UBSan. It needs GCC.
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all

@@ -4,10 +4,12 @@ A task is `step(job, workers, *args)`. It reads and writes scratch files, and re
 """
 
 import ctypes
+import pickle
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager, suppress
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -127,15 +129,15 @@ class DaskRunner(Runner):
             with self.client.as_current():
                 done = wait(list(running), return_when="FIRST_COMPLETED").done
             for future in done:
-                results[running.pop(future)] = future.result()
+                results[running.pop(future)] = pickle.loads(future.result())
             report(len(results))
 
         with self.workers.bar(phase, len(jobs) if isinstance(jobs, Sized) else None) as report:
             try:
                 for number, job in enumerate(jobs):
                     rows = job.remote_rows(self.client) if hasattr(job, "remote_rows") else None
-                    task = _Task(step, job, args)
-                    running[self.client.submit(task, rows, pure=False)] = number
+                    task, key = _seal((step, job, args)), f"{step.__name__}-{uuid.uuid4().hex}"
+                    running[self.client.submit(_run_sealed, task, rows, key=key)] = number
                     while len(running) >= 3 * self.n_tasks:
                         collect()
                 while running:
@@ -146,15 +148,14 @@ class DaskRunner(Runner):
         return [results[number] for number in range(len(results))]
 
 
-class _Task:
-    """Keeps Dask from looking for graph keys inside the arguments."""
+def _seal(value: Any) -> bytes:
+    """Left to Dask, arrays would arrive unaligned, and tuples be searched for graph keys."""
+    return import_module("cloudpickle").dumps(value, protocol=4)
 
-    def __init__(self, step: Step, job: Any, args: tuple[Any, ...]) -> None:
-        self.step, self.job, self.args = step, job, args
-        self.__name__ = step.__name__
 
-    def __call__(self, rows: Any) -> Any:
-        return self.step(self.job if rows is None else self.job.given(rows), Workers(), *self.args)
+def _run_sealed(task: bytes, rows: Any) -> bytes:
+    step, job, args = pickle.loads(task)
+    return _seal(step(job if rows is None else job.given(rows), Workers(), *args))
 
 
 def _worker_budget(dask_worker: Any) -> float:

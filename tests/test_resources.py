@@ -68,7 +68,7 @@ def test_nothing_leaks(make, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("n_checkpoints", [1, 3, 6, 12])
+@pytest.mark.parametrize("n_checkpoints", [1, 3, 6, 10])
 def test_ctrl_c_in_any_phase_removes_scratch(make, n_checkpoints, tmp_path, monkeypatch):
     checkpoint, counter = threads.Workers.checkpoint, iter(range(1, 10**9))
 

@@ -32,8 +32,9 @@ def mapped_zeros(root: Path, shape: tuple[int, ...], dtype: Any) -> Array:
 
 def release(array: Array) -> None:
     """Drop the pages of one of our own mappings from this process. Its file keeps the values."""
-    if isinstance(array, np.memmap):
-        array._mmap.madvise(mmap.MADV_DONTNEED)  # type: ignore[attr-defined]
+    # A memmap that was copied or unpickled keeps its class, and has no mapping.
+    if (mapping := getattr(array, "_mmap", None)) is not None:
+        mapping.madvise(mmap.MADV_DONTNEED)
 
 
 class Arena:

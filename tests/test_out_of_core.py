@@ -1,5 +1,7 @@
 """The exact route on disk gives the labels that memory gives."""
 
+import pickle
+
 import numpy as np
 import pytest
 from cases import CASES, case
@@ -88,3 +90,10 @@ def test_a_callable_that_is_no_metric(forests, tmp_path):
         assert_same_on_disk(
             case("plane")[0], forests, tmp_path, metric=lambda a, b: ((a - b) ** 2).sum()
         )
+
+
+def test_a_model_with_mapped_labels_predicts_after_pickling():
+    X = make_three_discs(30_000)[0]
+    model = SNN(10, 3, memory_limit="3MB").fit(X)
+    assert isinstance(model.labels_, np.memmap)
+    assert np.array_equal(pickle.loads(pickle.dumps(model)).predict(X[:20]), model.labels_[:20])

@@ -50,13 +50,14 @@ def main(folder: Path, client: Client) -> None:
     models = {
         "SNN": paper_rule(N),
         "SampledSNN": paper_rule(10_000, SampledSNN).set_params(random_state=0),
-        "StreamingKMeans": StreamingKMeans(max_iter=10, random_state=0),
+        "StreamingKMeans": StreamingKMeans(random_state=0),
         "StreamingKMedians": StreamingKMedians(random_state=0),
     }
     print(f"{N:,} points, {path.stat().st_size / 1e6:.0f} MB")
     for name, model in models.items():
-        local, expected = timed(model.set_params(n_jobs=2, scratch_dir=folder), path)
+        model.set_params(n_jobs=2, scratch_dir=folder)
         for kind, X in (("file", path), ("Dask array", array)):
+            local, expected = timed(model, X)
             before = client_bytes(client)
             seconds, labels = timed(model, X, client=client)
             same = np.array_equal(labels, expected)
@@ -78,6 +79,6 @@ if __name__ == "__main__":
     with (
         tempfile.TemporaryDirectory() as temporary,
         LocalCluster(**options) as cluster,
-        Client(cluster) as client,
+        Client(cluster, set_as_default=False) as client,
     ):
         main(Path(temporary), client)

@@ -13,7 +13,8 @@ from .reading import Reader
 from .runners import open_runner
 from .scratch import PathLike
 from .streaming import lloyd, seeding
-from .streaming.passes import Rows, Stream, open_stream
+from .streaming.folding import Rows
+from .streaming.passes import Stream, open_stream
 from .streaming.sampling import check_enough, master_seed
 
 

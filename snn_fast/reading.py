@@ -39,10 +39,10 @@ class Block:
     def load_rows(self) -> tuple[Array, Items]:
         return np.arange(self.start, self.stop), self.load()
 
-    def remote_rows(self, client: Any) -> Any:
+    def remote_rows(self, client: Any, **placement: Any) -> Any:
         """For a Dask array, the future of these rows, which workers then pass among themselves."""
         if isinstance(self.origin, Sliced) and self.origin.is_dask:
-            return client.compute(self.origin.data[self.start : self.stop])
+            return client.compute(self.origin.data[self.start : self.stop], **placement)
         return None
 
     def given(self, rows: Any) -> "Block":
@@ -150,9 +150,8 @@ class Reader:
     def blocks(self, size: int) -> Iterable[Block]:
         """One pass. Every block but the last has `size` rows, however the source is chunked."""
         if isinstance(self.source, Sliced):
-            return [
-                Block(*run, self.metric, self.source) for run in ranges(self.source.n_rows, size)
-            ]
+            source = self.source.for_pass()
+            return [Block(*run, self.metric, source) for run in ranges(source.n_rows, size)]
         chunks, self._begun = self._begun or self._encoded_chunks(), None
         return self._rechunked(chunks, size)
 

@@ -7,7 +7,7 @@ import ctypes
 import pickle
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sized
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -66,6 +66,9 @@ class Runner:
     def share(self, folder: Path) -> None:
         """Make sure that every task can use this folder."""
 
+    def close(self) -> None:
+        """Let go of whatever was left elsewhere."""
+
     def map(
         self, step: Step, jobs: Iterable[Any], *args: Any, phase: str | None = None
     ) -> list[Any]:
@@ -88,18 +91,20 @@ class DaskRunner(Runner):
         if not hasattr(client, "scheduler_info"):
             raise TypeError(f"client must be a dask.distributed.Client, not {client!r}")
         self.client = client
-        self._threads = list(client.nthreads().values())
+        self._threads: dict[str, int] = client.nthreads()
+        self._held: list[Any] = []
+        self._last_visit: list[Any] = []
         if not self._threads:
             raise ValueError("the Dask cluster has no workers; see client.wait_for_workers")
 
     @property
     def n_tasks(self) -> int:
-        return sum(self._threads)
+        return sum(self._threads.values())
 
     @property
     def task_budget(self) -> float:
         if self._limit is not None:
-            return self.budget / max(self._threads)
+            return self.budget / max(self._threads.values())
         if not hasattr(self, "_task_budget"):
             self._task_budget = min(self.client.run(_worker_budget).values())
         return self._task_budget
@@ -135,9 +140,7 @@ class DaskRunner(Runner):
         with self.workers.bar(phase, len(jobs) if isinstance(jobs, Sized) else None) as report:
             try:
                 for number, job in enumerate(jobs):
-                    rows = job.remote_rows(self.client) if hasattr(job, "remote_rows") else None
-                    task, key = _seal((step, job, args)), f"{step.__name__}-{uuid.uuid4().hex}"
-                    running[self.client.submit(_run_sealed, task, rows, key=key)] = number
+                    running[self._submit(seal, step, job, args)] = number
                     while len(running) >= 3 * self.n_tasks:
                         collect()
                 while running:
@@ -147,15 +150,62 @@ class DaskRunner(Runner):
                     self.client.cancel(list(running))
         return [results[number] for number in range(len(results))]
 
+    def hold(self, step: Step, jobs: list[Any], *args: Any) -> None:
+        """Run a job on each of the cluster's threads, and leave its result there for `visit`."""
+        homes = [address for address, count in self._threads.items() for _ in range(count)]
+        self._held = [
+            self._submit(Held, step, job, args, workers=[home], allow_other_workers=True)
+            for job, home in zip(jobs, homes, strict=False)
+        ]
 
-def _seal(value: Any) -> bytes:
+    def visit(self, step: Step, *args: Any) -> list[Any]:
+        """Like `map`, with the held results as the jobs."""
+        task, name = seal((step, args)), f"{step.__name__}-{uuid.uuid4().hex}"
+        keys = [f"{name}-{number}" for number in range(len(self._held))]
+        # The last visit's futures are let go only now. Dask spaces its messages out, and news of
+        # their end would have held up these tasks.
+        self._last_visit = self.client.map(_visit, self._held, task=task, key=keys)
+        return list(map(pickle.loads, self.client.gather(self._last_visit)))
+
+    def close(self) -> None:
+        for future in self._held + self._last_visit:
+            future.release()
+
+    def _submit(self, wrap: Any, step: Step, job: Any, args: Any, **placement: Any) -> Any:
+        rows = job.remote_rows(self.client, **placement) if hasattr(job, "remote_rows") else None
+        task, key = seal((step, job, args)), f"{step.__name__}-{uuid.uuid4().hex}"
+        return self.client.submit(_run_sealed, task, rows, wrap, key=key, **placement)
+
+
+class Held:
+    """A result that stays on its worker. Dask sends tasks to it, since it knows its size."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __sizeof__(self) -> int:
+        return self.value.nbytes
+
+    def __getstate__(self) -> bytes:
+        return seal(self.value)
+
+    def __setstate__(self, sealed: bytes) -> None:
+        self.value = pickle.loads(sealed)
+
+
+def seal(value: Any) -> bytes:
     """Left to Dask, arrays would arrive unaligned, and tuples be searched for graph keys."""
     return import_module("cloudpickle").dumps(value, protocol=4)
 
 
-def _run_sealed(task: bytes, rows: Any) -> bytes:
+def _run_sealed(task: bytes, rows: Any, wrap: Callable[[Any], Any]) -> Any:
     step, job, args = pickle.loads(task)
-    return _seal(step(job if rows is None else job.given(rows), Workers(), *args))
+    return wrap(step(job if rows is None else job.given(rows), Workers(), *args))
+
+
+def _visit(held: Held, task: bytes) -> bytes:
+    step, args = pickle.loads(task)
+    return seal(step(held.value, Workers(), *args))
 
 
 def _worker_budget(dask_worker: Any) -> float:
@@ -176,4 +226,6 @@ def open_runner(settings: Any, client: Any = None) -> Iterator[Runner]:
     """For an estimator's `n_jobs`, `progress` and, if it has one, `memory_limit`."""
     limit = getattr(settings, "memory_limit", None)
     with Workers(settings.n_jobs, settings.progress) as workers:
-        yield Runner(workers, limit) if client is None else DaskRunner(workers, limit, client)
+        runner = Runner(workers, limit) if client is None else DaskRunner(workers, limit, client)
+        with closing(runner):
+            yield runner

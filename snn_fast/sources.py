@@ -7,6 +7,7 @@ import pickle
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from .spool import Spool
 from .threads import ranges
 
 CHUNK_CELLS = 1 << 17  # values in a chunk, where the caller does not choose
+READ_AHEAD_CELLS = 1 << 25
 
 
 def count_rows(data: Any) -> int:
@@ -108,10 +110,18 @@ class Sliced(Source):
         chunk = cut(self.data, slice(start, stop))
         return chunk.compute() if self.is_dask else chunk
 
+    def for_pass(self) -> "Sliced":
+        """What to read from, where each thread asks for one run of rows after another."""
+        grain: Any = getattr(self.data, "chunksize", None) or getattr(self.data, "chunks", None)
+        is_grainy = isinstance(grain, tuple) and isinstance(grain[0], int)
+        if not is_grainy or not getattr(self.data, "compression", True):
+            return self
+        is_modest = grain[0] * np.prod(self.data.shape[1:]) <= READ_AHEAD_CELLS
+        return ReadAhead(self.data, grain[0]) if is_modest else self
+
     def chunks(self) -> Iterator[Any]:
-        # A Dask array computes a whole chunk of its own for any slice of it.
         size = max(usual_rows(self.data), getattr(self.data, "chunksize", [0])[0])
-        return (self.read(*block) for block in ranges(self.n_rows, size))
+        return starmap(self.for_pass().read, ranges(self.n_rows, size))
 
     def rows(self, chosen: Array) -> Any:
         if isinstance(self.data, np.ndarray | list) and not isinstance(self, NpyFile):
@@ -123,6 +133,24 @@ class Sliced(Source):
     def __reduce_ex__(self, protocol: Any) -> Any:
         plain = isinstance(self.data, np.ndarray) or can_pickle(self.data)
         return (Sliced, (self.data,)) if plain else (Lost, ())
+
+
+class ReadAhead(Sliced):
+    """Dask, Zarr and compressed HDF5 make a whole chunk of their own for any slice of it."""
+
+    def __init__(self, data: Any, grain: int) -> None:
+        super().__init__(data)
+        self.grain, self._last = grain, threading.local()
+
+    def read(self, start: int, stop: int) -> Any:
+        if stop - start >= self.grain:
+            return super().read(start, stop)
+        first, rows = getattr(self._last, "read", (0, ()))
+        if not first <= start <= stop <= first + len(rows):
+            self._last.read = first, rows = start, ()
+            rows = super().read(start, -(-stop // self.grain) * self.grain)
+            self._last.read = first, rows
+        return copied(cut(rows, slice(start - first, stop - first)))
 
 
 class NpyFile(Sliced):

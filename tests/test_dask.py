@@ -2,7 +2,10 @@
 
 import math
 import os
+import pickle
 import signal
+import time
+from functools import partial
 
 import dask.array as da
 import numpy as np
@@ -13,7 +16,11 @@ from distributed import Client, LocalCluster, WorkerPlugin
 from snn_fast import SNN, SampledSNN, StreamingKMeans, StreamingKMedians
 from snn_fast.cli import main
 from snn_fast.datasets import make_three_discs
-from snn_fast.streaming import passes
+from snn_fast.items import Items
+from snn_fast.partitions.store import Store
+from snn_fast.runners import seal
+from snn_fast.streaming import passes, shares
+from snn_fast.streaming.folding import Rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
 
@@ -55,34 +62,73 @@ def test_the_single_machines_labels(name, client, tmp_path):
     assert os.listdir(tmp_path) == ["X.npy"]
 
 
+@pytest.mark.parametrize("memory_limit", [None, 9000])
+def test_weighted_passes_are_rounded_alike_and_leave_nothing_behind(memory_limit, client):
+    weights = np.random.default_rng(0).random(len(X))
+    expected = ESTIMATORS["kmeans"](n_init=2).fit(X, sample_weight=weights)
+    model = ESTIMATORS["kmeans"](n_init=2, memory_limit=memory_limit)
+    model.fit(da.from_array(X, chunks=(1100, 1)), sample_weight=weights, client=client)
+    assert np.array_equal(model.cluster_centers_, expected.cluster_centers_)
+    assert np.array_equal(model.labels_, expected.labels_)
+    for _ in range(1000):
+        if not (held := client.who_has()):
+            break
+        time.sleep(0.01)
+    assert not held
+
+
+def test_a_share_that_has_moved_or_is_asked_twice_has_the_right_state(tmp_path):
+    def count(rows, workers):
+        rows.state["seen"] = rows.state.get("seen", 0) + 1
+        return rows.state["seen"]
+
+    store, share = Store(tmp_path), shares.Share([Rows(0, Items(X), None, {})], len(X))
+    for number in range(4):
+        for _ in range(2):
+            (found,) = shares._pass(share, None, count, None, (), (store, number))
+            assert found.result == number + 1
+        store.save(f"pass.{number}", seal((count, ())))
+        share = pickle.loads(pickle.dumps(share))
+
+
 @pytest.mark.parametrize("name", ["words", "table", "objects"])
-def test_other_metrics(name, client):
+@pytest.mark.parametrize("estimator", [SNN, partial(StreamingKMedians, random_state=0)])
+def test_other_metrics(name, estimator, client):
     items, metric, _ = case(name)
-    model = SNN(metric=(lambda a, b: math.dist(a, b)) if callable(metric) else metric)
+    model = estimator(metric=(lambda a, b: math.dist(a, b)) if callable(metric) else metric)
     assert np.array_equal(model.fit_predict(items, client=client), model.fit_predict(items))
 
 
 class DieOnce(WorkerPlugin):
-    """The first worker to start its third task is killed."""
+    """The first worker to start so many tasks is killed."""
 
-    def __init__(self, marker):
-        self.marker, self.n_started = marker, 0
+    def __init__(self, marker, fatal):
+        self.marker, self.fatal, self.n_started = marker, fatal, 0
 
     def transition(self, key, start, finish, **_):
         self.n_started += finish == "executing"
-        if self.n_started == 3 and not self.marker.exists():
+        if self.n_started == self.fatal and not self.marker.exists():
             self.marker.touch()
             os.kill(os.getpid(), signal.SIGKILL)
 
 
-@pytest.mark.parametrize("name", ["automatic", "sampled", "kmeans", "kmedians"])
-def test_a_worker_is_killed_midway(name, client, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "fatal", "options"),
+    [
+        ("automatic", 3, {}),
+        ("sampled", 3, {}),
+        ("kmeans", 10, {}),  # among Lloyd's passes, so that labels and bounds are lost
+        ("kmeans", 10, {"memory_limit": 9000}),
+        ("kmedians", 4, {}),
+    ],
+)
+def test_a_worker_is_killed_midway(name, fatal, options, client, tmp_path):
     import cloudpickle
 
     cloudpickle.register_pickle_by_value(__import__(__name__))
     client.wait_for_workers(2)
-    client.register_plugin(DieOnce(tmp_path / "died"), name="die")
-    labels = ESTIMATORS[name]().fit_predict(X, client=client)
+    client.register_plugin(DieOnce(tmp_path / "died", fatal), name="die")
+    labels = ESTIMATORS[name](**options).fit_predict(X, client=client)
     assert (tmp_path / "died").exists()
     assert np.array_equal(labels, ESTIMATORS[name]().fit_predict(X))
 

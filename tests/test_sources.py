@@ -97,3 +97,11 @@ def test_a_spooled_source_serves_predict_after_pickling():
     big = np.random.default_rng(0).normal(size=(80_000, 2))
     model = pickle.loads(pickle.dumps(SNN(10, 3).fit(iter(np.split(big, 10)))))
     assert np.array_equal(model.predict(big[-50:]), model.labels_[-50:])
+
+
+def test_a_lazy_arrays_chunk_is_not_made_again_for_every_slice():
+    made = []
+    lazy = da.from_array(X, chunks=(200, 5)).map_blocks(lambda c: made.append(1) or c, meta=X[:0])
+    model = SampledSNN(3, 1, partition_size=10, random_state=0, n_jobs=1)
+    assert np.array_equal(model.fit_predict(lazy), model.fit_predict(X))
+    assert len(made) <= 3

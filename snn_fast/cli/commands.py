@@ -87,11 +87,16 @@ def open_input(options: Namespace) -> Source:
 def dask_client(options: Namespace) -> Iterator[Any]:
     if options.scheduler is None:
         yield None
-    else:
-        with need("distributed", "dask").Client(
-            options.scheduler, timeout=10, set_as_default=False
-        ) as client:
+        return
+    distributed = need("distributed", "dask")
+    with distributed.Client(options.scheduler, timeout=10, set_as_default=False) as client:
+        try:
             yield client
+        except distributed.KilledWorker:
+            raise OSError(
+                "workers kept dying on one task, as when they run out of memory; give a lower"
+                " --memory-limit"
+            ) from None
 
 
 def run(options: Namespace, estimator: type, **fit_options: Any) -> None:

@@ -14,7 +14,8 @@ import numpy as np
 from .. import _core
 from ..items import Array
 from ..threads import Workers
-from .passes import Rows, Stream
+from .folding import Rows
+from .passes import Stream
 from .sampling import Sample
 
 WEIGHT, MAGNITUDE, COUNT = -3, -2, -1  # the columns that follow a cluster's sums

@@ -1,15 +1,14 @@
 """Passes over a source, whose results depend on nothing but its rows.
 
-A pass maps a step over blocks of a fixed size, and folds the results in a fixed binary tree over
-the blocks' numbers. Tasks take aligned runs of blocks, which are subtrees, so neither threads nor
-Dask change how a sum is rounded. A step may keep state for its block from one pass to the next.
+A pass maps a step over blocks of a fixed size, and folds the results. A step may keep state for its
+block from one pass to the next.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,28 +16,17 @@ from ..arena import Arena
 from ..items import Array, Items
 from ..partitions.store import Store, open_store
 from ..reading import Block, Reader
-from ..runners import Runner
+from ..runners import DaskRunner, Runner
 from ..scratch import PathLike, scratch_root
 from ..sources import NpyFile, Sliced, Streamed
-from ..threads import Workers
+from ..threads import Workers, ranges
+from .folding import Fold, Rows, Step, Subtree, joined, total
+from .shares import Shares
 
 # A block has about this many values, and at most this many rows. Changing either changes the
 # last digits of the results.
 BLOCK_VALUES, MOST_BLOCK_ROWS, RAGGED_BLOCK_ROWS = 1 << 19, 1 << 17, 1 << 12
 TASK_BYTES = 1 << 25  # of rows in a remote task, so that its overhead is small
-
-
-class Rows(NamedTuple):
-    """What a step is given. It may change `state`, a dict."""
-
-    start: int
-    items: Items
-    weights: Array | None
-    state: dict[Any, Any]
-
-
-Step = Callable[..., Any]
-Fold = Callable[[Any, Any], Any]
 
 
 @dataclass
@@ -54,30 +42,18 @@ class Staged:
 
 @dataclass
 class Chore:
+    number: int
     block: Block | Staged
     weights: Array | None
     state: dict[Any, Any] | None  # None where it is in the store
 
 
-def fold_in_order(results: Iterable[Any], fold: Fold) -> Any:
-    stack: list[tuple[int, Any]] = []
-    for result in results:
-        size = 1
-        while stack and stack[-1][0] == size:
-            size, result = 2 * size, fold(stack.pop()[1], result)
-        stack.append((size, result))
-    result = stack.pop()[1]
-    while stack:
-        result = fold(stack.pop()[1], result)
-    return result
-
-
 def _work(
     chores: list[Chore], workers: Workers, step: Step, fold: Fold, args: Any, shelf: Any
-) -> Any:
+) -> list[Subtree]:
     """`shelf` is None, or the store and the names of the old and the new state."""
 
-    def run(chore: Chore) -> Any:
+    def run(chore: Chore) -> Subtree:
         workers.checkpoint()
         start, state = chore.block.start, chore.state
         if state is None:
@@ -85,9 +61,9 @@ def _work(
         result = step(Rows(start, chore.block.load(), chore.weights, state), workers, *args)
         if shelf:
             shelf[0].save(f"{shelf[2]}.{start}", state)
-        return result
+        return Subtree(chore.number, 1, result)
 
-    return fold_in_order(map(run, chores), fold)
+    return joined(map(run, chores), fold)
 
 
 def _stage(block: Block, workers: Workers, store: Store) -> Staged:
@@ -119,13 +95,31 @@ class Stream:
         self._held: list[Any] | None = None
         self._states: dict[int, dict[Any, Any]] = {}
         self._state_name: str | None = None
-        source = reader.source
-        if runner.is_remote and not isinstance(source, NpyFile):
-            self._held = runner.map(_stage, reader.blocks(self.size), self.store(), phase="storing")
-        elif runner.is_remote:
-            self.store()
-        elif isinstance(source, Sliced) and source.n_rows <= self.size:
+        self._shares: Shares | None = None
+        if isinstance(runner, DaskRunner):
+            self._hand_out(runner)
+        elif isinstance(reader.source, Sliced) and reader.source.n_rows <= self.size:
             self._hold()
+
+    def _hand_out(self, runner: DaskRunner) -> None:
+        """Leave the rows with the workers if they fit, and else where the workers can read them."""
+        source, store = self.reader.source, self.store()
+
+        def fits() -> bool:
+            need = 2 * self.n_rows * (self.reader.row_bytes + self._state_bytes)
+            return need <= runner.n_tasks * runner.task_budget
+
+        is_dask = isinstance(source, Sliced) and source.is_dask
+        if not (isinstance(source, NpyFile) or (is_dask and fits())):
+            self._held = runner.map(_stage, self.reader.blocks(self.size), store, phase="storing")
+        if fits():
+            n_blocks = -(-self.n_rows // self.size)
+            each = -(-n_blocks // runner.n_tasks)
+            if self._held is None:
+                portions = [[block] for block in self.reader.blocks(each * self.size)]
+            else:
+                portions = [self._held[slice(*run)] for run in ranges(n_blocks, each)]
+            self._shares = Shares(portions, self.size, self.weights, store, runner)
 
     @property
     def n_rows(self) -> int:
@@ -154,13 +148,12 @@ class Stream:
         may_hold = self._held is None and source.n_rows and not isinstance(source, Streamed)
         if may_hold and self._fits(self.reader.row_bytes + self._state_bytes):
             self._hold()
-        for block in self._held or self.reader.blocks(self.size):
+        for number, block in enumerate(self._held or self.reader.blocks(self.size)):
             weights = None
             if self.weights is not None:
                 weights = self.weights[block.start : block.start + self.size]
-            yield Chore(
-                block, weights, self._states.setdefault(block.start, {}) if in_memory else None
-            )
+            state = self._states.setdefault(block.start, {}) if in_memory else None
+            yield Chore(number, block, weights, state)
 
     def fold(self, step: Step, fold: Fold, *args: Any, keeps_state: bool = False) -> Any:
         """One pass of `step(rows, workers, *args)`. Only with `keeps_state` does state last."""
@@ -169,6 +162,8 @@ class Stream:
             raise ValueError(
                 f"sample_weight has {len(self.weights)} values, for {self.n_rows} rows"
             )
+        if self._shares is not None:
+            return self._shares.fold(step, fold, args, keeps_state)
         in_memory = (
             keeps_state
             and not self._state_name
@@ -179,15 +174,15 @@ class Stream:
             shelf = (self.store(), self._state_name, f"state{self.n_passes}")
         chores = self._chores(in_memory)
         if self._held is not None and len(self._held) == 1 and not self.runner.is_remote:
-            result = _work(list(chores), self.runner.workers, step, fold, args, shelf)
+            result = _work(list(chores), self.runner.workers, step, fold, args, shelf)[0].result
         else:
-            result = fold_in_order(self._map(chores, step, fold, args, shelf), fold)
+            result = total(self._map(chores, step, fold, args, shelf), fold)
         if shelf:
             shelf[0].delete(f"{shelf[1]}.*")
             self._state_name = shelf[2]
         return result
 
-    def _map(self, chores: Iterator[Chore], *args: Any) -> Iterator[Any]:
+    def _map(self, chores: Iterator[Chore], *args: Any) -> Iterator[Subtree]:
         """The tasks' results, a few at a time, so that they never pile up."""
         runner, run_length = self.runner, 1
         if not isinstance(self.reader.source, Sliced) and self._held is None:
@@ -195,8 +190,7 @@ class Stream:
         else:
             n_blocks = -(-self.n_rows // self.size)
             most = TASK_BYTES / (self.size * self.reader.row_bytes) if runner.is_remote else 16
-            while 2 * run_length <= min(most, n_blocks / runner.n_tasks / 4):
-                run_length *= 2
+            run_length = max(int(min(most, n_blocks / runner.n_tasks / 4)), 1)
         runs = iter(lambda: list(islice(chores, run_length)), [])
         with runner.workers.bar(f"pass {self.n_passes}", n_blocks) as report:
             done = 0
@@ -204,22 +198,26 @@ class Stream:
                 results = runner.map(
                     _work, chain([first], islice(runs, 16 * runner.n_tasks - 1)), *args
                 )
-                yield from results
+                yield from chain.from_iterable(results)
                 done += len(results) * run_length
                 report(min(done, n_blocks or done))
+
+    def _labels(self, key: Any) -> Iterator[Array]:
+        if self._shares is not None:
+            return self._shares.labels(key)
+        if self._state_name is None:
+            return (self._states[start][key] for start in range(0, self.n_rows, self.size))
+        names = (f"{self._state_name}.{start}" for start in range(0, self.n_rows, self.size))
+        return (self.store().load(name, mapped=True)[key] for name in names)
 
     def collect(self, key: Any) -> Array:
         """The labels that the last pass left under this key in each block's state."""
         arena = Arena()
-        if self._state_name is not None:
+        if not self._states:
             arena = Arena(scratch_root(self._scratch_dir), 4 * self.runner.budget)
         labels = arena.zeros(self.n_rows, np.int32)
-        for start in range(0, self.n_rows, self.size):
-            if self._state_name is None:
-                state = self._states[start]
-            else:
-                state = self.store().load(f"{self._state_name}.{start}", mapped=True)
-            labels[start : start + self.size] = state[key]
+        for number, values in enumerate(self._labels(key)):
+            labels[number * self.size :][: self.size] = values
             arena.release()
         return labels
 

@@ -14,7 +14,8 @@ from sklearn.utils import check_random_state
 from .._core import swaps
 from ..items import Array, Items
 from ..threads import Workers
-from .passes import Rows, Stream
+from .folding import Rows
+from .passes import Stream
 
 
 def master_seed(random_state: Any) -> int:

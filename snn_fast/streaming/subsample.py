@@ -11,7 +11,8 @@ from ..metrics import Metric, Prepared, Space
 from ..neighbors.index import measures, threads_for
 from ..neighbors.search import TILE
 from ..threads import Workers
-from .passes import Rows, Stream
+from .folding import Rows
+from .passes import Stream
 from .sampling import Sample, check_enough, draw_samples, seed_for
 from .swapping import Swapper
 

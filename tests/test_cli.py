@@ -55,8 +55,10 @@ def labels_in(text):
         ("a.csv", "Survey,\n" + CLEAN, ["--skip-rows", "1"]),
         ("a.csv", CLEAN.replace("x", "é").encode("latin-1"), ["--encoding", "latin-1"]),
         ("a.csv", CLEAN.replace("\n", ",7\n").replace("y,7", 'y,"a ""b"""'), ["--columns", "X,1"]),
+        ("a.csv", CLEAN.replace("\n", ",\n"), []),
+        ("a.csv", CLEAN.replace("\n", ",\n").replace("y,", "y,Notes"), []),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_files_as_people_save_them(run, name, content, options):
     code, out, err = run("cluster", name, content, *options)
@@ -81,10 +83,13 @@ def with_row(number, text):
         ("n,x,y\n" + "\n".join(f"{i},{row}" for i, row in enumerate(ROWS)), "--id"),
         ("n,x,y\n" + "\n".join(f"p{i},{row}" for i, row in enumerate(ROWS)), "--id"),
         (CLEAN.replace("x", "é").encode("latin-1"), "--encoding"),
+        (with_row(40, "−1.5,1"), "'−1.5'"),
+        (with_row(40, "  "), "only spaces"),
+        (with_row(40, "1,1\r"), "line endings"),
         ("", "no records"),
         ("x,y\n", "no records"),
     ],
-    ids=range(12),
+    ids=range(15),
 )
 def test_nothing_is_misread_in_silence(run, content, message):
     code, out, err = run("cluster", "a.csv", content)
@@ -95,6 +100,13 @@ def test_nothing_is_misread_in_silence(run, content, message):
 def test_a_late_decimal_is_not_rounded(tmp_path):
     (tmp_path / "a.csv").write_text("x,y\n" + "1,2\n" * 30_000 + "1.5,2\n")
     assert open_file(tmp_path / "a.csv").rows(np.array([30_000])).x.item() == 1.5
+
+
+def test_a_column_that_is_empty_only_at_first_is_kept(tmp_path):
+    (tmp_path / "a.csv").write_text("x,note,\n" + "1,,\n" * 30_000 + "2,New\xa0York,\n")
+    assert open_file(tmp_path / "a.csv").rows(np.array([30_000])).values.tolist() == [
+        [2, "New York"]
+    ]
 
 
 def test_missing_values_are_records_and_mean_gower(run):

@@ -45,6 +45,8 @@ def mean_row_distances(
     k: int,
     max_distance: float,
     out: Array,
+    start: int,
+    stop: int,
 ) -> None: ...
 def keep_lowest(
     labels: Array, scores: Array, first_row: int, best: Array, chosen: Array

@@ -258,7 +258,7 @@ def find_merges(const Basin[::1] basins not None, const Border[::1] borders not 
 def mean_row_distances(const int64_t[::1] starts not None, const int32_t[::1] counts not None,
                        const double[::1] distances not None, const int64_t[::1] weights not None,
                        const int64_t[::1] listed_weights, Py_ssize_t k, double max_distance,
-                       double[::1] out not None):
+                       double[::1] out not None, Py_ssize_t start, Py_ssize_t stop):
     """Each point's mean distance to its own rows and those on its list.
 
     Neighbours that δ cut off count at twice δ, so that a fuller list is always the better.
@@ -267,7 +267,7 @@ def mean_row_distances(const int64_t[::1] starts not None, const int32_t[::1] co
     cdef double total, rows, weight
     cdef bint weighted = listed_weights is not None
     with nogil:
-        for point in range(out.shape[0]):
+        for point in range(start, stop):
             total, rows = 0, weights[point]
             for entry in range(starts[point], starts[point] + counts[point]):
                 weight = listed_weights[entry] if weighted else 1

@@ -50,19 +50,43 @@ def as_text(cell: Any) -> str:
     return "" if not isinstance(cell, str) else "'" + cell if FORMULA.match(cell) else cell
 
 
+def spelled_out(numbers: Array) -> list[str]:
+    """Labels repeat, so each distinct one is turned into text once."""
+    distinct = np.unique(numbers)
+    texts = np.array(list(map(str, distinct.tolist())), object)
+    return texts[np.searchsorted(distinct, numbers)].tolist()
+
+
+def is_plain(cells: list[Any]) -> bool:
+    """Whether all are text that needs neither quotes nor a guard."""
+    if set(map(type, cells)) != {str}:
+        return False
+    text = "\n" + "\n".join(cells)
+    marks = (",", '"', "\t", "\r", "\n=", "\n+", "\n-", "\n@")
+    return text.count("\n") == len(cells) and not any(mark in text for mark in marks)
+
+
 def write_csv(file: TextIO, chunks: Iterable[Columns], delimiter: str) -> None:
     writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
     for number, chunk in enumerate(chunks):
         if not number:
             writer.writerow(map(as_text, chunk))
-        columns = [
-            cells.tolist() if isinstance(cells, np.ndarray) else map(as_text, cells)
-            for cells in chunk.values()
-        ]
-        if len(columns) == 1:  # numbers, which need no quoting
-            file.write("\n".join(map(str, columns[0])) + "\n")
+        columns: list[Iterable[str]] = []
+        needs_care = False
+        for cells in chunk.values():
+            if isinstance(cells, np.ndarray):
+                columns.append(spelled_out(cells))
+            elif is_plain(cells):
+                columns.append(cells)
+            else:
+                columns.append(map(as_text, cells))
+                needs_care = True
+        rows = zip(*columns, strict=True)
+        if needs_care:
+            writer.writerows(rows)
         else:
-            writer.writerows(zip(*columns, strict=True))
+            lines = columns[0] if len(columns) == 1 else map(delimiter.join, rows)
+            file.write("\n".join(lines) + "\n")
 
 
 def write_parquet(path: Path, chunks: Iterable[Columns], scratch_dir: str | None) -> None:

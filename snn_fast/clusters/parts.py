@@ -86,6 +86,18 @@ class Parts(Protocol):
         """Each row's point's value, in blocks. Offsets are added to all but negative values."""
 
 
+def summarize_lists(
+    kernel: Callable[..., None], part: Part, lists: Lists, rule: Rule, out: Array, workers: Workers
+) -> None:
+    """Run a kernel that reads each list's distances, and the rows that its points stand for."""
+    listed_weights = part.weights_of(lists.points) if part.has_repeats else None
+    arrays = (lists.starts, lists.counts, lists.distances, part.get("weights"), listed_weights)
+    workers.map(
+        lambda block: kernel(*arrays, rule.k, rule.max_distance, out, *block),
+        workers.blocks(part.n_points, 4096, 1 << 16),
+    )
+
+
 class WholeInMemory:
     """Both the one part and the parts."""
 

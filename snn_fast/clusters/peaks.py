@@ -20,7 +20,7 @@ from ..neighbors.lists import Lists, Rule
 from ..threads import Workers
 from .fixed import Thresholds, choose_parents, follow_parents
 from .labelmap import NOISE, LabelMap, Labels, join_parts, label_parts, put_components
-from .parts import Part, Parts
+from .parts import Part, Parts, summarize_lists
 
 BASIN = np.dtype(
     [
@@ -74,7 +74,8 @@ class Peaks:
         self, part: Part, lists: Lists, rule: Rule, linker: Linker, workers: Workers
     ) -> Summary:
         weights = part.get("weights")
-        spreads, masses, evenness = describe(part, lists, rule, workers)
+        spreads, masses, evenness = described = np.empty((3, part.n_points))
+        summarize_lists(kernels.describe_lists, part, lists, rule, described, workers)
         part.put("spreads", spreads)
         if part.has_repeats:
             part.put("masses", masses)
@@ -130,18 +131,6 @@ class Peaks:
 
     def _by_overlap(self, parts: Parts, thresholds: Thresholds) -> Labels:
         return thresholds.label(parts, parts.map(thresholds.merge_kept, phase="merging"))
-
-
-def describe(part: Part, lists: Lists, rule: Rule, workers: Workers) -> Array:
-    """Three rows: each point's spread, the mean rows on its list, and its list's evenness."""
-    listed_weights = part.weights_of(lists.points) if part.has_repeats else None
-    arrays = (lists.starts, lists.counts, lists.distances, part.get("weights"), listed_weights)
-    out = np.empty((3, part.n_points))
-    workers.map(
-        lambda block: kernels.describe_lists(*arrays, rule.k, rule.max_distance, out, *block),
-        workers.blocks(part.n_points, 4096, 1 << 16),
-    )
-    return out
 
 
 def _climb(part: Part, workers: Workers, exponent: float, unit: float) -> int:

@@ -11,7 +11,7 @@ from ..items import Array
 from ..neighbors.links import Linker
 from ..neighbors.lists import Lists, Rule
 from ..threads import Workers
-from .parts import Method, Part, Parts
+from .parts import Method, Part, Parts, summarize_lists
 
 
 @dataclass(frozen=True)
@@ -29,12 +29,8 @@ class Representatives:
         return self.other.linker(rule, symmetric) if self.other else None
 
     def begin(self, part: Part, lists: Lists, rule: Rule, linker: Any, workers: Workers) -> Any:
-        listed_weights = part.weights_of(lists.points) if part.has_repeats else None
         scores = np.empty(part.n_points)
-        kernels.mean_row_distances(
-            lists.starts, lists.counts, lists.distances, part.get("weights"), listed_weights,
-            rule.k, rule.max_distance, scores,
-        )  # fmt: skip
+        summarize_lists(kernels.mean_row_distances, part, lists, rule, scores, workers)
         part.put("scores", scores)
         return self.other and self.other.begin(part, lists, rule, linker, workers)
 

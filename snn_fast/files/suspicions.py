@@ -4,10 +4,10 @@ import re
 from pathlib import Path
 from typing import Any
 
-NUMBER = r"[-+−]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 COMMA_NUMBER = r"[-+]?\d*,\d+(?:[eE][-+]?\d+)?"
 # Such as 1,234.5, 1 234, $12, 12% or (12).
-DRESSED_NUMBER = r"[-+(]?[$€£]? ?[-+]?\d[\d,.' \xa0\u202f]*\)? ?[%$€£]?-?"
+DRESSED_NUMBER = r"[-+−(]?[$€£]? ?[-+]?\d[\d,.' \xa0\u202f]*\)? ?[%$€£]?-?"
 SEVERAL_NUMBERS = r"(?:[-+]?[\d.]+(?:[eE][-+]?\d+)?[\s,;|]+)+[-+]?[\d.]+(?:[eE][-+]?\d+)?[,;|]*"
 SEVERAL_CELLS = rf"{SEVERAL_NUMBERS}|(?:[^,;\t]*[,;\t]){{2}}.*"
 MOST_TITLE_LINES = 12
@@ -32,15 +32,13 @@ def check_layout(
             )
     if len(names) == 1 and dialect.delimiter is None and re.search(r"[,;\t]", names[0]):
         raise ValueError(
-            f"{path} came out as the one column {names[0]!r:.60}, so its rows may differ in length;"
-            " give --delimiter, and --skip-rows if there is a title"
+            f"{path} came out as the one column {names[0]!r:.60}, so some lines differ in"
+            " columns or hold only spaces; mend those, or see --delimiter and --skip-rows"
         )
 
 
-def check_columns(path: Path, rows: Any, is_text: bool, is_alone: bool) -> None:
+def check_columns(path: Path, rows: Any, is_alone: bool) -> None:
     """Numbers that came out as text would be compared as categories."""
-    if not is_text:
-        return
     for name, column in rows.select_dtypes(exclude=["number", "bool", "datetime"]).items():
         cells = column.dropna().astype(str)
         counts = cells.value_counts(sort=False)
@@ -69,7 +67,7 @@ def check_columns(path: Path, rows: Any, is_text: bool, is_alone: bool) -> None:
         odd = cells.iloc[record]
         advice = (
             "if it is the real header, pass --skip-rows with the number of lines above it"
-            if cells.index[record] < MOST_TITLE_LINES and not re.search(r"\d", odd)
+            if cells.index[record] < MOST_TITLE_LINES and not re.search(r"\d|^-?[Ii]nf", odd)
             else "correct it"
         )
         raise ValueError(
@@ -93,15 +91,6 @@ def check_for_ids(rows: Any) -> None:
             )
 
 
-def with_vectors_spread(rows: Any) -> Any:
-    """A lone Parquet column of lists, such as embeddings, stands for a matrix."""
-    if rows.shape[1] == 1 and len(rows) and hasattr(rows.iloc[0, 0], "__array_interface__"):
-        column = rows.iloc[:, 0]
-        if column.dtype == object:
-            return column.tolist()
-    return rows
-
-
 def explain(path: Path, message: str) -> str:
     """One line from DuckDB's account of an error."""
     line = re.search(r"CSV Error on Line: (\d+)", message)
@@ -120,7 +109,10 @@ def explain(path: Path, message: str) -> str:
     if columns := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", message):
         return f"{where} has {columns[2]} columns, and the rows above have {columns[1]}"
     if "sniff" in message:
-        return f"the rows of {path} differ in columns or line endings; see --delimiter, --skip-rows"
+        return (
+            f"the rows of {path} differ in their number of columns (see --delimiter and"
+            " --skip-rows), or mix Windows and Unix line endings (save it again)"
+        )
     if "state machine" in message:
         return f"{path} has broken quotes or mixed line endings; save it again as plain CSV"
     return f"cannot read {where}: {message.splitlines()[0]}"

@@ -35,8 +35,11 @@ class Choice(NamedTuple):
 
 
 def connect(database: Path | str = ":memory:") -> Any:
-    """A connection that fetches no extensions and prints nothing."""
-    settings = {"autoinstall_known_extensions": False}
+    """A connection that fetches no extensions and prints nothing.
+
+    With more threads than one, DuckDB's memory grows with the file even when its rows are streamed.
+    """
+    settings = {"autoinstall_known_extensions": False, "threads": 1}
     connection = need("duckdb", "cli").connect(database, config=settings)
     connection.execute("SET enable_progress_bar = false")
     return connection
@@ -44,6 +47,11 @@ def connect(database: Path | str = ":memory:") -> Any:
 
 def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
+
+
+def cleaned(name: str) -> str:
+    """Padding, the kind of space and the way that an accent is stored are not content."""
+    return f"nullif(nfc_normalize(trim(replace({quoted(name)}, chr(160), ' '))), '')"
 
 
 def place_columns(names: Sequence[str]) -> list[str] | None:
@@ -78,6 +86,15 @@ def chosen_columns(choice: Choice, names: list[str]) -> tuple[list[str], str | N
     if places and (not columns or len(used) == 2):
         return places, id_name, True
     return used, id_name, bool(columns)
+
+
+def with_vectors_spread(rows: Any) -> Any:
+    """A lone Parquet column of lists, such as embeddings, stands for a matrix."""
+    if rows.shape[1] == 1 and len(rows) and hasattr(rows.iloc[0, 0], "__array_interface__"):
+        column = rows.iloc[:, 0]
+        if column.dtype == object:
+            return column.tolist()
+    return rows
 
 
 class CsvQuery:
@@ -127,10 +144,17 @@ class CsvQuery:
             "header": bool(found["HasHeader"]),
         }
 
-    def run(self, select: str, function: str = "read_csv", rest: str = "", **changed: Any) -> Any:
+    def run(
+        self,
+        select: str,
+        function: str = "read_csv",
+        rest: str = "",
+        outer: str = "*",
+        **changed: Any,
+    ) -> Any:
         options = self.options | changed
         arguments = "".join(f", {name} = ${name}" for name in options)
-        query = f"SELECT {select} FROM {function}($pattern{arguments}) {rest}"
+        query = f"SELECT {outer} FROM (SELECT {select} FROM {function}($pattern{arguments}) {rest})"
         return self.connection.cursor().execute(query, options | {"pattern": self.pattern})
 
     def _sniff(self) -> Any:
@@ -148,6 +172,16 @@ class CsvQuery:
         }
         lines = self.run("*", rest="LIMIT 20000", **changed).df()
         return 2 * (lines.iloc[1:] == lines.iloc[0]).any().sum() > lines.shape[1]
+
+    def empty_columns(self) -> list[str]:
+        """Those with nothing in any row, such as a separator at the end of each line makes."""
+        names = [name for name, kind in self.types.items() if kind == "VARCHAR"]
+        for limit in ("LIMIT 2048", ""):  # the first rows clear nearly every column
+            if names:
+                cells = ", ".join(f"{cleaned(name)} AS c{i}" for i, name in enumerate(names))
+                counts = self.run(cells, rest=limit, outer="count(COLUMNS(*))").fetchone()
+                names = [name for name, count in zip(names, counts, strict=True) if not count]
+        return names
 
     def empty_rows(self) -> Any:
         """The numbers of the rows that hold nothing, not even a word for a missing value."""
@@ -183,13 +217,10 @@ def _read(
     else:
         types = csv.types
     used, id_name, on_purpose = chosen_columns(choice, list(types))
-    # Neither a space after the separator nor the way that an accent is stored is content.
-    select = [
-        f"nullif(nfc_normalize(trim({quoted(name)})), '')"
-        if csv and types[name] == "VARCHAR"
-        else quoted(name)
-        for name in used
-    ]
+    if csv is not None and not on_purpose:
+        empty = csv.empty_columns()
+        used = [name for name in used if name not in empty] or used
+    select = [cleaned(name) if csv and types[name] == "VARCHAR" else quoted(name) for name in used]
     select = [f"{cell} AS c{number}" for number, cell in enumerate(select)]
     if id_name is not None:
         select.append(f"CAST({quoted(id_name)} AS VARCHAR) AS id")
@@ -208,16 +239,11 @@ def _read(
             empty_rows = csv.empty_rows() if empty_rows is None else empty_rows
             kept = ~np.isin(np.arange(start, start + len(frame)), empty_rows)
             rows, ids = rows[kept], None if ids is None else ids[kept]
-        if not start:
-            suspicions.check_columns(
-                path,
-                rows,
-                is_text=csv is not None,
-                is_alone=len(types) == 1 and not (dialect and dialect.delimiter),
-            )
-            if not on_purpose and len(used) > 1:
-                suspicions.check_for_ids(rows)
-        rows = suspicions.with_vectors_spread(rows)
+        if not start and dialect is not None:
+            suspicions.check_columns(path, rows, len(types) == 1 and not dialect.delimiter)
+        if not start and not on_purpose and len(used) > 1:
+            suspicions.check_for_ids(rows)
+        rows = with_vectors_spread(rows)
         if len(rows):
             yield rows, ids
         size, start = max(1, CHUNK_CELLS // (2048 * len(used))), start + len(frame)

@@ -1,6 +1,7 @@
 """The forms in which rows arrive, and what to say when they do not suit the metric."""
 
 from collections.abc import Set
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -43,10 +44,13 @@ def suggestion(chunk: Any) -> str:
 
 def numeric_rows(chunk: Any, metric: str) -> Array:
     """A two-dimensional array of real numbers, of whatever dtype they have."""
-    if issparse(chunk):
-        raise ValueError(f"metric={metric!r} needs dense rows; {suggestion(chunk)}")
     array = chunk
-    if type(chunk) is not np.ndarray or chunk.dtype.kind not in "biuf":
+    if isinstance(chunk, list) or (hasattr(chunk, "iloc") and chunk.size):
+        with suppress(ValueError):  # far quicker than check_array, which will explain any trouble
+            array = np.asarray(chunk if isinstance(chunk, list) else chunk.to_numpy())
+    if type(array) is not np.ndarray or array.dtype.kind not in "biuf":
+        if issparse(array := chunk):
+            raise ValueError(f"metric={metric!r} needs dense rows; {suggestion(chunk)}")
         if np.ma.isMaskedArray(chunk):
             array = np.ma.filled(chunk.astype(np.float64), np.nan)
         try:

@@ -16,7 +16,7 @@ Array = NDArray[Any]
 
 def offsets_of(sizes: Array) -> Array:
     offsets = np.zeros(len(sizes) + 1, np.int64)
-    np.cumsum(sizes, out=offsets[1:])
+    np.add.accumulate(sizes, dtype=np.int64, out=offsets[1:])
     return offsets
 
 
@@ -40,7 +40,7 @@ def take(values: Array, chosen: Array, workers: Workers) -> Array:
     return out
 
 
-@dataclass(frozen=True)
+@dataclass
 class Items:
     """Item i is `values[i]` or, where items differ in length, `values[offsets[i]:offsets[i+1]]`."""
 

@@ -3,7 +3,6 @@
 import os
 import weakref
 from contextlib import ExitStack
-from typing import Protocol
 
 import numpy as np
 
@@ -11,9 +10,11 @@ from .arena import release
 from .items import Array, Items
 from .metrics import Metric
 from .neighborhoods import grow_forest, load_if_it_fits
-from .neighbors.lists import WITHIN, Lists, Rule
+from .neighbors.finder import Finder
+from .neighbors.lists import WITHIN, Rule
 from .neighbors.points import merge_repeats
-from .neighbors.search import plan_search, search_index
+from .neighbors.search import plan_search
+from .partitions.forest import Forest
 from .partitions.plan import Costs
 from .reading import Reader
 from .runners import Runner
@@ -24,27 +25,20 @@ from .threads import Workers, ranges
 REACH_ALLOWANCE = 2.0
 
 
-class Finder(Protocol):
-    def search(self, items: Items, rule: Rule, workers: Workers) -> Lists: ...
+class FittedPoints(Finder):
+    """In memory, with the two methods that a `Forest` has on disk."""
 
-    def fetch(self, names: Array) -> tuple[Items, Array]:
-        """These points' items and first rows."""
-
-
-class InMemoryFinder:
     def __init__(
         self, metric: Metric, items: Items, rule: Rule, algorithm: str, workers: Workers
     ) -> None:
         points = merge_repeats(metric, items, rule, workers)
         space = metric.space(points.items)
-        job, self.route = plan_search(space, points.items, rule, points.ranks, algorithm, workers)
-        self.index, self.ranks = job.index, job.ranks
+        job, route = plan_search(space, points.items, rule, points.ranks, algorithm, workers)
+        super().__init__(job.index, job.ranks, route)
         self.first_rows = job.index.order if points.kept is None else points.kept[job.index.order]
 
-    def search(self, items: Items, rule: Rule, workers: Workers) -> Lists:
-        return search_index(self.index, items, rule, self.ranks, self.route, workers)
-
     def fetch(self, names: Array) -> tuple[Items, Array]:
+        """These points' items and first rows."""
         return self.index.points.items.take(names), self.first_rows[names]
 
 
@@ -63,9 +57,9 @@ class Predictor:
         distinct = Rule(1, keep_ties=True, with_distances=False)
         costs = Costs.of(reader, distinct, keeps_links=False)
         items = load_if_it_fits(reader, costs, runner)
-        self.finder: Finder
+        self.finder: FittedPoints | Forest
         if items is not None:
-            self.finder = InMemoryFinder(self.metric, items, distinct, algorithm, runner.workers)
+            self.finder = FittedPoints(self.metric, items, distinct, algorithm, runner.workers)
         else:
             stack = ExitStack()
             self.finder = stack.enter_context(

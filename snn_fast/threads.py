@@ -79,6 +79,13 @@ class Workers:
         size = min(max(-(-n // (6 * self.n_threads)), least), most)
         return ranges(n, -(-size // step) * step)
 
+    def cover(self, n: int, least: int, most: int, kernel: Callable[..., Any], *args: Any) -> None:
+        """Call `kernel(*args, start, stop)` for each of the `blocks`."""
+        if 0 < n <= least:
+            kernel(*args, 0, n)
+        else:
+            self.map(lambda block: kernel(*args, *block), self.blocks(n, least, most))
+
     def map(
         self,
         work: Callable[[Job], Result],

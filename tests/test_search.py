@@ -2,6 +2,7 @@
 
 import math
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -93,6 +94,28 @@ def test_tree_queries(name, variant):
     distances, indices = tree.query_radius(Q, radius)
     assert all(np.array_equal(indices[i], order[i, inside[i]]) for i in range(100))
     assert all(np.array_equal(distances[i], nearest[i, inside[i]]) for i in range(100))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_queries_a_few_at_a_time(name, variant):
+    X, metric, _ = case(name)
+    tree, rng = MVPTree(rows_of(X, np.arange(230)), metric), np.random.default_rng(0)
+    distances, indices = tree.query(X, 7)
+    radius = np.median(distances[:, -1])
+    within = tree.query_radius(X, radius)[1]
+    for size in (1, 1, 5, 32, 2, 1):
+        rows = rng.integers(300, size=size)
+        assert np.array_equal(tree.query(rows_of(X, rows), 7), (distances[rows], indices[rows]))
+    for row in range(220, 240):
+        assert np.array_equal(tree.query_radius(rows_of(X, [row]), radius)[1][0], within[row])
+
+
+def test_one_tree_serves_several_threads():
+    X = blobs(np.random.default_rng(0), 3000, 6)
+    tree = MVPTree(X)
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda row: tree.query(row[None], 3)[1][0], X))
+    assert np.array_equal(found, tree.query(X, 3)[1])
 
 
 def test_many_queries_and_long_ranges():

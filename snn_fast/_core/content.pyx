@@ -3,7 +3,7 @@
 # Item i is values[offsets[i]:offsets[i + 1]], or values[i * width:(i + 1) * width] where there
 # are no offsets. A hash has 63 bits and depends on the values alone, whatever their dtype.
 
-from libc.math cimport M_PI, copysign, cos, fabs, sin, sqrt
+from libc.math cimport M_PI, copysign, cos, fabs, sin
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
@@ -99,23 +99,6 @@ def find_repeats(const value[::1] values not None, const int64_t[::1] offsets, P
                 table[slot] = item + 1
             firsts[item] = other
     return n_repeats
-
-
-def normalize(double[:, ::1] rows not None):
-    """Scale each row to unit length, adding its squares in one fixed order."""
-    cdef Py_ssize_t row, column, part, width = rows.shape[1]
-    cdef double parts[4]
-    cdef double scale
-    with nogil:
-        for row in range(rows.shape[0]):
-            parts[0] = parts[1] = parts[2] = parts[3] = 0
-            for column in range(0, width, 4):
-                for part in range(4):
-                    if column + part < width:
-                        parts[part] += rows[row, column + part] * rows[row, column + part]
-            scale = 1 / sqrt((parts[0] + parts[1]) + (parts[2] + parts[3]))
-            for column in range(width):
-                rows[row, column] *= scale
 
 
 def place_on_sphere(const double[:, ::1] angles not None, double half_turn,

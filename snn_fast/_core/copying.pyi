@@ -1,3 +1,5 @@
+from typing import Any
+
 from ..items import Array
 
 def pack(
@@ -22,6 +24,17 @@ def pad(
     start: int,
     stop: int,
 ) -> None: ...
+def hand_out(
+    starts: Array,
+    counts: Array,
+    points: Array,
+    distances: Array,
+    names: Array,
+    longest: int,
+    places: Any,
+    out_points: Any,
+    out_distances: Any,
+) -> list[int]: ...
 def gather_runs(
     source: Array, starts: Array, offsets: Array, itemsize: int, out: Array
 ) -> None: ...

@@ -4,6 +4,8 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy
 
+import numpy as np
+
 
 def pack(const int64_t[::1] starts not None, const int32_t[::1] points not None,
          const double[::1] distances not None, const int32_t[::1] names,
@@ -34,6 +36,30 @@ def pad(const int64_t[::1] starts not None, const int32_t[::1] counts not None,
                 out_distances[point, place] = distances[starts[point] + place]
             for place in range(counts[point], out_points.shape[1]):
                 out_points[point, place], out_distances[point, place] = -1, INFINITY
+
+
+def hand_out(const int64_t[::1] starts not None, const int32_t[::1] counts not None,
+             const int32_t[::1] points not None, const double[::1] distances not None,
+             const int64_t[::1] names not None, Py_ssize_t longest, places, out_points,
+             out_distances):
+    """Put each list, as an array, at its place. Returns the places of those over `longest`."""
+    cdef Py_ssize_t point, entry, used = 0, total = 0
+    for point in range(starts.shape[0]):
+        total += counts[point] if counts[point] <= longest else 0
+    all_points, all_distances, too_long = np.empty(total, np.int64), np.empty(total), []
+    cdef int64_t[::1] new_points = all_points
+    cdef double[::1] new_distances = all_distances
+    for point, place in enumerate(places):
+        if counts[point] > longest:
+            too_long.append(place)
+            continue
+        for entry in range(counts[point]):
+            new_points[used + entry] = names[points[starts[point] + entry]]
+            new_distances[used + entry] = distances[starts[point] + entry]
+        run = slice(used, used + counts[point])
+        out_points[place], out_distances[place] = all_points[run], all_distances[run]
+        used += counts[point]
+    return too_long
 
 
 def gather_runs(const uint8_t[::1] source not None, const int64_t[::1] starts not None,

@@ -11,7 +11,7 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t
 
 import numpy as np
 
-cdef double WITHIN = 1 + 1e-9
+include "tolerance.pxi"
 
 cdef enum:
     MEMBER = 2

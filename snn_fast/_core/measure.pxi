@@ -1,6 +1,6 @@
 # What a metric gives to the search.
 #
-# A Measure sets a collection of queries against a collection of points, and belongs to one
+# A Measure sets queries against a collection of points, both `Prepared`, and belongs to one
 # thread. Up to WIDTH queries at a time form its tile, one to a lane. It answers in three
 # currencies:
 #
@@ -9,7 +9,7 @@
 #           built on spans. Two items within a distance are within `span_of` that distance.
 # key       The leading 32 bits of a lower bound on the span, or on its square.
 #
-# A new metric must supply `distances`. The rest has a default and is there for speed.
+# A new metric must supply `ask` and `distances`. The rest has a default and is there for speed.
 
 cdef enum:
     FAR = 0x7FFFFFFF  # a key beyond every limit
@@ -22,6 +22,7 @@ cdef enum:
 
 
 cdef class Measure:
+    cdef object queries  # kept alive here
     cdef int32_t query[WIDTH]
     cdef Py_ssize_t n_lanes
     # The tile's spans to the two vantage points of each node above the current one.
@@ -30,7 +31,7 @@ cdef class Measure:
     cdef public object checkpoint
 
     # Spans are right to within a relative `error` and each query's absolute `slack`.
-    cdef readonly double error
+    cdef double error
     cdef const float* slack
     cdef bint single   # keys come from float32, not float64
     cdef bint squared  # keys come from the span's square
@@ -42,8 +43,12 @@ cdef class Measure:
         self.reads_keys = True
         self.error = 1e-8  # also covers the tolerance of "within"
 
+    def ask(self, queries):
+        """Take these prepared items as the queries, in place of any before."""
+        raise NotImplementedError
+
     cdef int load(self) except -1 nogil:
-        """Lay out the tile. Idle lanes of `query` repeat the first."""
+        """Lay out the tile. Idle lanes of `query` repeat the first, and may be left out."""
         return 0
 
     cdef int distances(self, const int32_t* lanes, const int32_t* points,

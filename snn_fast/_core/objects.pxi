@@ -10,16 +10,20 @@ class NotAMetric(Exception):
 
 @cython.final
 cdef class Objects(Measure):
-    cdef object function, queries, points
+    cdef object function, points
     cdef const double[:, ::1] paths
     cdef Py_ssize_t n_vantages
 
-    def __init__(self, function, queries, points, paths):
-        self.function, self.queries, self.points = function, queries, points
-        if paths is not None:
-            self.paths, self.n_vantages = paths, paths.shape[1]
+    def __init__(self, function, points):
+        self.function, self.points = function, points.items.values
+        if points.notes is not None:
+            self.paths = points.notes.values
+            self.n_vantages = self.paths.shape[1]
         self.costly = True
         self.error = 2.0 ** -20  # the function may well work in float32
+
+    def ask(self, queries):
+        self.queries = queries.items.values
 
     cdef int distances(self, const int32_t* lanes, const int32_t* points,
                        const int32_t* keys, Py_ssize_t count, double* out) except -1 nogil:

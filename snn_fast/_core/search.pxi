@@ -8,9 +8,11 @@
 # distance. A flush then offers the chain, already in order, and whatever ties with it.
 
 include "lanes.pxi"
+include "tolerance.pxi"
 include "measure.pxi"
 include "hits.pxi"
 include "norms.pxi"
+include "rows.pxi"
 include "vectors.pxi"
 include "sets.pxi"
 include "strings.pxi"
@@ -25,6 +27,8 @@ cdef enum:
     # The log's last row stays FAR, for empty entries to point at.
     LOG_ROWS = 1024
     LONGEST_CHAIN = 256
+
+TILE, LEAF_SIZE, WITHIN_FACTOR = WIDTH, LEAF, WITHIN
 
 
 @cython.final
@@ -41,7 +45,7 @@ cdef class Search:
     cdef Nodes nodes
     cdef bint own, chained, mirrored
     cdef object log_room
-    cdef const int32_t[::1] query_homes
+    cdef int32_t[::1] query_homes
     cdef const int32_t[::1] query_slots
     cdef bint lasting
     cdef int32_t first_name
@@ -53,7 +57,7 @@ cdef class Search:
     cdef double radii[WIDTH]
     cdef double slack[WIDTH]
     cdef int32_t no_limits[WIDTH]
-    # Each lane's home: the block of 2**home_shift points that it met before the walk.
+    # The lanes' homes: the blocks of 2**home_shift points that they met before the walk.
     cdef int32_t homes[WIDTH]
     cdef int home_shift
 
@@ -81,18 +85,28 @@ cdef class Search:
 
     def walk(self, Nodes nodes not None, Py_ssize_t start, Py_ssize_t stop, Output output):
         """List the neighbours of queries start..stop by walking the tree."""
-        cdef double gaps[WIDTH]
-        cdef Py_ssize_t lane, size = 1 if self.measure.costly else WIDTH
+        cdef Py_ssize_t size = 1 if self.measure.costly else WIDTH
         self.nodes = nodes
         with nogil:
             while start < stop:
-                self.begin(start, min(size, stop - start))
-                for lane in range(WIDTH):
-                    self.homes[lane], gaps[lane] = self.home_of(lane) >> self.home_shift, 0
-                self.visit_homes()
-                self.descend(nodes.top, 0, gaps)
-                self.finish(output)
+                self.walk_tile(start, min(size, stop - start), output)
                 start += size
+
+    def look_up(self, Nodes nodes not None, Py_ssize_t count, Output output not None):
+        """Walk with the first few queries, which fit in one tile and have no homes as yet."""
+        cdef int32_t order[WIDTH]
+        cdef int32_t spare[WIDTH]
+        cdef int32_t homes[WIDTH]
+        cdef Py_ssize_t lane
+        self.nodes, output.used = nodes, 0
+        with nogil:
+            if count > 1:
+                for lane in range(count):
+                    order[lane] = lane
+                send_down(self.measure, nodes, nodes.top, 0, 0, order, spare, count, homes)
+                for lane in range(count):
+                    self.query_homes[order[lane]] = homes[lane]
+            self.walk_tile(0, count, output)
 
     def scan(self, Py_ssize_t n_points, Py_ssize_t start, Py_ssize_t stop, Output output):
         """List the neighbours of queries start..stop by meeting every point."""
@@ -160,19 +174,36 @@ cdef class Search:
 
     # The routes
 
+    cdef int walk_tile(self, Py_ssize_t start, Py_ssize_t count, Output output) except -1 nogil:
+        cdef double gaps[WIDTH]
+        cdef Py_ssize_t lane
+        self.begin(start, count)
+        for lane in range(WIDTH):
+            self.homes[lane], gaps[lane] = -1, 0
+        if count > 1:  # the walk takes a lone query home by itself
+            self.visit_homes()
+        self.descend(self.nodes.top, 0, gaps)
+        return self.finish(output)
+
     cdef int visit_homes(self) except -1 nogil:
         """Start each lane among its likely neighbours, so that the walk can prune at once."""
-        cdef Py_ssize_t lane, home
-        if self.measure.costly:
-            memcpy(self.homes, self.no_limits, sizeof(self.homes))
-            return 0
+        cdef Py_ssize_t lane, home, last = -1
         for lane in range(self.measure.n_lanes):
-            home = self.homes[lane]
-            if lane == 0 or home != self.homes[lane - 1]:  # homes ascend
+            home = self.home_of(lane) >> self.home_shift
+            if home != last and not self.is_home(home):
+                self.homes[lane] = home
                 self.visit_run(
                     home << self.home_shift, min(home + 1 << self.home_shift, self.nodes.n_points)
                 )
+            last = home
         return 0
+
+    cdef inline int32_t is_home(self, int32_t block) noexcept nogil:
+        cdef Py_ssize_t lane
+        cdef int32_t seen = 0
+        for lane in range(WIDTH):
+            seen |= self.homes[lane] == block
+        return seen
 
     cdef int descend(self, Py_ssize_t height, Py_ssize_t start,
                      const double* outer_gaps) except -1 nogil:
@@ -186,7 +217,6 @@ cdef class Search:
         cdef const double* shells = &self.nodes.shells[node, 0, 0, 0]
         cdef Py_ssize_t lane, child, turn, nearest = 0, child_start
         cdef int64_t reached
-        cdef int32_t home, seen
         self.measure.spans(self.nodes.vantages[node, 0], first)
         self.measure.spans(self.nodes.vantages[node, 1], second)
         self.n_visited += 4
@@ -198,12 +228,8 @@ cdef class Search:
             child_start = start + child * size
             if child_start >= n_points:
                 continue
-            if size <= 1 << self.home_shift:
-                home, seen = child_start >> self.home_shift, 0
-                for lane in range(WIDTH):
-                    seen |= self.homes[lane] == home
-                if seen:
-                    continue
+            if size <= 1 << self.home_shift and self.is_home(child_start >> self.home_shift):
+                continue
             reached = 0
             for lane in range(WIDTH):
                 gaps[lane] = max(

@@ -11,8 +11,6 @@ cdef enum:
     LONG_LIST = 512
     SHORT_LIST = 32  # entries up to which stepping back beats a binary search
 
-cdef double WITHIN = 1 + 1e-9
-
 cdef struct Rows:
     Py_ssize_t k, cap, width
     bint keep_ties

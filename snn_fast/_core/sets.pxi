@@ -9,8 +9,22 @@ cdef enum:
     BYTE_RUN = 255  # rows that a byte can add up
 
 
+cdef inline int32_t jaccard_key(int32_t both, int32_t total_size) noexcept nogil:
+    return to_key(<float>(total_size - 2 * both) / <float>max(total_size - both, 1))
+
+
+cdef (const uint16_t*, const int64_t*) runs_of(prepared) except *:
+    """The sketches and their offsets. Dense fingerprints have only offsets, for their sizes."""
+    if prepared.sketches is None:
+        return NULL, <const int64_t*>address(prepared.notes.running_totals)
+    return (
+        <const uint16_t*>address(prepared.sketches.values),
+        <const int64_t*>address(prepared.sketches.offsets),
+    )
+
+
 cdef class Sets(Measure):
-    """Queries and points are each (elements, rows, offsets): ragged, with one set of offsets."""
+    """The sketches are runs of table rows, as long as the items if those are runs too."""
 
     cdef object arrays
     cdef const uint64_t* query_elements
@@ -25,17 +39,20 @@ cdef class Sets(Measure):
     cdef int32_t sizes[WIDTH]
     cdef int32_t smallest, largest
 
-    def __init__(self, queries, points, *, Py_ssize_t n_rows, bint tight):
+    def __init__(self, points, *, Py_ssize_t n_rows, bint tight):
         table = aligned(n_rows * WIDTH, np.uint8)
-        self.arrays = (queries, points, table)
-        self.table = <uint8_t*>address(table)
-        self.query_elements = <const uint64_t*>address(queries[0])
-        self.query_rows = <const uint16_t*>address(queries[1])
-        self.query_offsets = <const int64_t*>address(queries[2])
-        self.elements = <const uint64_t*>address(points[0], np.uint64)
-        self.rows = <const uint16_t*>address(points[1])
-        self.offsets = <const int64_t*>address(points[2])
+        self.arrays, self.table = (points, table), <uint8_t*>address(table)
+        self.elements = <const uint64_t*>address(points.items.values, np.uint64)
+        self.rows, self.offsets = runs_of(points)
         self.single, self.tight, self.error = True, tight, 2.0 ** -21
+
+    def ask(self, queries):
+        if queries.items.values.shape[1:] != self.arrays[0].items.values.shape[1:]:
+            raise ValueError("the queries and the items differ in width")
+        self.mark(0)
+        self.queries, self.n_loaded = queries, 0
+        self.query_elements = <const uint64_t*>address(queries.items.values)
+        self.query_rows, self.query_offsets = runs_of(queries)
 
     cdef int load(self) except -1 nogil:
         cdef Py_ssize_t lane
@@ -93,7 +110,7 @@ cdef class Sets(Measure):
                       const int32_t* point_limits, int32_t* out) except -1 nogil:
         cdef int32_t shared[WIDTH]
         cdef int32_t sizes[WIDTH]
-        cdef int32_t size, both, either, widest = 0
+        cdef int32_t size, widest = 0
         cdef float reach
         cdef Py_ssize_t row, lane
         cdef uint32_t written = 0
@@ -109,9 +126,9 @@ cdef class Sets(Measure):
             written |= <uint32_t>1 << row
             self.count_shared(start + row, shared)
             for lane in range(WIDTH):
-                both = min(shared[lane], sizes[lane])
-                either = sizes[lane] + size - both
-                out[row * WIDTH + lane] = to_key(<float>(either - both) / <float>max(either, 1))
+                out[row * WIDTH + lane] = jaccard_key(
+                    min(shared[lane], sizes[lane]), sizes[lane] + size
+                )
         self.spend(self.offsets[start + count] - self.offsets[start] + count)
         return written
 
@@ -153,20 +170,45 @@ cdef class Sets(Measure):
 
 @cython.final
 cdef class Bits(Sets):
-    """Dense fingerprints: (words, None, offsets), where the offsets only give the sizes."""
+    """Dense fingerprints. The notes are their numbers of bits."""
 
     cdef Py_ssize_t n_words
     cdef uint64_t* tile
 
-    def __init__(self, queries, points):
-        self.n_words = points[0].shape[1]
-        Sets.__init__(self, queries, points, n_rows=8 * self.n_words, tight=True)
+    def __init__(self, points):
+        self.n_words = points.items.values.shape[1]
+        Sets.__init__(self, points, n_rows=8 * self.n_words, tight=True)
         self.tile = <uint64_t*>self.table
 
     cdef int load(self) except -1 nogil:
-        transpose(<const double*>self.query_elements, self.query, self.n_words,
+        transpose(<const double*>self.query_elements, self.query, self.n_lanes, self.n_words,
                   <double*>self.tile)
         return Sets.load(self)
+
+    cdef int64_t keys(self, Py_ssize_t start, Py_ssize_t count, const int32_t* limits,
+                      const int32_t* point_limits, int32_t* out) except -1 nogil:
+        """A lone query would leave the other lanes idle, so there the words lie across them."""
+        if self.n_lanes > 1:
+            return Sets.keys(self, start, count, limits, point_limits, out)
+        cdef const uint64_t* query = self.query_elements + self.query[0] * self.n_words
+        cdef const uint64_t* words = self.elements + start * self.n_words
+        cdef Py_ssize_t row, column, n_words = self.n_words
+        cdef int64_t both
+        cdef int32_t key
+        cdef uint32_t written = 0
+        for row in range(count):
+            both = 0
+            for column in range(n_words):
+                both += count_bits(query[column] & words[row * n_words + column])
+            key = jaccard_key(
+                both, self.sizes[0] + self.offsets[start + row + 1] - self.offsets[start + row]
+            )
+            if key <= max(limits[0], point_limits[row]):
+                written |= <uint32_t>1 << row
+                for column in range(WIDTH):
+                    out[row * WIDTH + column] = key
+        self.spend(count * n_words)
+        return written
 
     cdef void count_shared(self, Py_ssize_t point, int32_t* out) noexcept nogil:
         cdef uint64_t totals[WIDTH]

@@ -67,13 +67,13 @@ cdef inline int32_t bag_is_near(const uint32_t* bags, uint32_t bag, int32_t edit
 
 @cython.final
 cdef class Strings(Measure):
-    """Queries and points are each (code points, offsets, bags).
+    """Items are runs of code points, and the notes are their bags.
 
     A bag has a bit for each class of character that occurs in the string. One edit removes at
     most one bit from a bag, and adds at most one.
     """
 
-    cdef object arrays, scratch
+    cdef object points, alphabet, scratch
     cdef const uint32_t* query_text
     cdef const uint32_t* text
     cdef const int64_t* query_offsets
@@ -82,7 +82,7 @@ cdef class Strings(Measure):
     cdef const uint32_t* bags
     cdef uint32_t* row_of  # by code point
     cdef uint32_t* characters  # by row
-    cdef Py_ssize_t n_rows, n_words, room
+    cdef Py_ssize_t n_rows, n_words, room, n_characters
     cdef uint16_t* matches
     cdef uint16_t* used  # per word and lane, the bits that lie inside the query
     cdef uint16_t* columns  # per word and point of the group, a vector of rises and one of falls
@@ -90,18 +90,23 @@ cdef class Strings(Measure):
     cdef uint32_t lane_bags[WIDTH]
     cdef int32_t shortest, longest
 
-    def __init__(self, queries, points, *, Py_ssize_t n_characters):
-        row_of, characters = np.zeros((2, n_characters + 1), np.uint32)
-        self.arrays = (queries, points, row_of, characters)
-        self.query_text = <const uint32_t*>address(queries[0])
-        self.query_offsets = <const int64_t*>address(queries[1])
-        self.query_bags = <const uint32_t*>address(queries[2])
-        self.text = <const uint32_t*>address(points[0], np.uint32)
-        self.offsets = <const int64_t*>address(points[1])
-        self.bags = <const uint32_t*>address(points[2])
-        self.row_of = <uint32_t*>address(row_of)
-        self.characters = <uint32_t*>address(characters)
+    def __init__(self, points):
+        self.points = points
+        self.text = <const uint32_t*>address(points.items.values, np.uint32)
+        self.offsets = <const int64_t*>address(points.items.offsets)
+        self.bags = <const uint32_t*>address(points.notes.values)
         self.single, self.tight, self.error = True, True, 2.0 ** -21
+
+    def ask(self, queries):
+        cdef Py_ssize_t needed = int(max(queries.items.largest, self.points.items.largest)) + 2
+        self.queries = queries
+        self.query_text = <const uint32_t*>address(queries.items.values)
+        self.query_offsets = <const int64_t*>address(queries.items.offsets)
+        self.query_bags = <const uint32_t*>address(queries.notes.values)
+        if needed > self.n_characters:
+            self.alphabet, self.n_rows = np.zeros(2 * needed, np.uint32), 0
+            self.row_of, self.n_characters = <uint32_t*>address(self.alphabet), needed
+            self.characters = self.row_of + needed
 
     cdef int load(self) except -1 nogil:
         cdef const uint32_t* text

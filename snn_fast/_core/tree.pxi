@@ -12,8 +12,6 @@
 cdef enum:
     LEAF = 16
 
-LEAF_SIZE = LEAF
-
 
 cdef inline Py_ssize_t child_size(Py_ssize_t height) noexcept nogil:
     return <Py_ssize_t>LEAF << 2 * height

@@ -140,16 +140,16 @@ cdef void sketch_spans(Norm* norm, Vectors measure, const real* tile, Py_ssize_t
             out[lane] = sums[lane]
 
 
-cdef void transpose(const real* sketches, const int32_t* queries, Py_ssize_t width,
-                    real* tile) noexcept nogil:
+cdef void transpose(const real* sketches, const int32_t* queries, Py_ssize_t n_lanes,
+                    Py_ssize_t width, real* tile) noexcept nogil:
     cdef const real* row
     cdef Py_ssize_t lane, column
-    if width < 8:
+    if width < 8 and n_lanes == WIDTH:
         for column in range(width):
             for lane in range(WIDTH):
                 tile[column * WIDTH + lane] = sketches[queries[lane] * width + column]
         return
-    for lane in range(WIDTH):
+    for lane in range(n_lanes):
         row = sketches + queries[lane] * width
         for column in range(width):
             tile[column * WIDTH + lane] = row[column]
@@ -200,9 +200,13 @@ cdef inline void sums_by_dtype(Vectors measure, const real* queries, const int32
         sums_by_norm(measure, queries, <const double*>measure.values, lanes, points, count, out)
 
 
+cdef sketches_of(prepared):
+    return (prepared.items if prepared.sketches is None else prepared.sketches).values
+
+
 @cython.final
 cdef class Vectors(Measure):
-    """Queries and points are each (values, sketches, slack).
+    """The notes are each item's slack. Items with no sketches are their own.
 
     Sketches are `zoom` times the size of what they stand for. `unit` is the sphere's radius
     for an arc. A mixed table also has each column's scale (huge for categories) and
@@ -223,42 +227,43 @@ cdef class Vectors(Measure):
     cdef const double* weights
     cdef const float* sketch_weights
 
-    def __init__(self, str kind, queries, points, *, double zoom, double unit, bint tight,
-                 bint rotated, scales, weights):
+    def __init__(self, str kind, points, *, double zoom, double unit, bint tight, bint rotated,
+                 scales, weights):
         self.kind = (
             "euclidean", "manhattan", "chebyshev", "cosine", "arc", "mixed"
         ).index(kind)
-        values, sketches, _ = points
+        values, sketches = points.items.values, sketches_of(points)
         self.n_values, self.n_sketched = values.shape[1], sketches.shape[1]
-        if queries[0].shape[1] != self.n_values or queries[1].shape[1] != self.n_sketched or (
-            self.kind == MIXED and not len(scales) == len(weights) == self.n_values
-        ):
-            raise ValueError("the queries, the items and the metric differ in width")
+        if self.kind == MIXED and not len(scales) == len(weights) == self.n_values:
+            raise ValueError("the items and the metric differ in width")
         self.first_stage = min(FIRST_STAGE, self.n_sketched) if rotated else self.n_sketched
-        self.single_values = values.dtype == np.float32
-        self.single_queries = queries[0].dtype == np.float32
-        self.single = sketches.dtype == np.float32
+        self.single_values, self.single = values.itemsize == 4, sketches.itemsize == 4
         self.squared = self.kind in (EUCLIDEAN, COSINE, ARC)
         self.zoom, self.unit, self.tight, self.reads_keys = zoom, unit, tight, False
         self.error += (self.n_sketched + 8) * (2.0 ** -23 if self.single else 2.0 ** -52)
         tile = aligned(self.n_sketched * WIDTH, sketches.dtype)
         shares = (weights / unit).astype(np.float32) if self.kind == MIXED else None
-        self.arrays = (queries, points, tile, scales, weights, shares)
+        self.arrays = (points, tile, scales, weights, shares)
         self.values = address(values, np.float32 if self.single_values else np.float64)
-        self.sketches = address(sketches)
-        self.query_values, self.query_sketches = address(queries[0]), address(queries[1])
-        self.slack = <const float*>address(queries[2])
-        self.tile = address(tile)
+        self.sketches, self.tile = address(sketches), address(tile)
         self.scales = <const double*>address(scales, np.float64)
         self.weights = <const double*>address(weights, np.float64)
         self.sketch_weights = <const float*>address(shares)
 
+    def ask(self, queries):
+        values, sketches = queries.items.values, sketches_of(queries)
+        if values.shape[1] != self.n_values or sketches.shape[1] != self.n_sketched:
+            raise ValueError("the queries and the items differ in width")
+        self.queries, self.single_queries = queries, values.itemsize == 4
+        self.query_values, self.query_sketches = address(values), address(sketches)
+        self.slack = <const float*>address(None if queries.notes is None else queries.notes.values)
+
     cdef int load(self) except -1 nogil:
         if self.single:
-            transpose(<const float*>self.query_sketches, self.query, self.n_sketched,
+            transpose(<const float*>self.query_sketches, self.query, self.n_lanes, self.n_sketched,
                       <float*>self.tile)
         else:
-            transpose(<const double*>self.query_sketches, self.query, self.n_sketched,
+            transpose(<const double*>self.query_sketches, self.query, self.n_lanes, self.n_sketched,
                       <double*>self.tile)
         return self.spend(WIDTH * self.n_sketched)
 

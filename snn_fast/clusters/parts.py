@@ -92,10 +92,7 @@ def summarize_lists(
     """Run a kernel that reads each list's distances, and the rows that its points stand for."""
     listed_weights = part.weights_of(lists.points) if part.has_repeats else None
     arrays = (lists.starts, lists.counts, lists.distances, part.get("weights"), listed_weights)
-    workers.map(
-        lambda block: kernel(*arrays, rule.k, rule.max_distance, out, *block),
-        workers.blocks(part.n_points, 4096, 1 << 16),
-    )
+    workers.cover(part.n_points, 4096, 1 << 16, kernel, *arrays, rule.k, rule.max_distance, out)
 
 
 class WholeInMemory:

@@ -36,8 +36,14 @@ class Space:
     def prepare(self, items: Items, workers: Workers) -> Prepared:
         return Prepared(items)
 
-    def measure(self, queries: Prepared, points: Prepared) -> Any:
+    def measure_to(self, points: Prepared) -> Any:
+        """The kernel's measure, with no queries as yet."""
         raise NotImplementedError
+
+    def measure(self, queries: Prepared, points: Prepared) -> Any:
+        measure = self.measure_to(points)
+        measure.ask(queries)
+        return measure
 
     def sizes(self, prepared: Prepared) -> Array | None:
         """A number for each item, if sorting by it lets a scan skip whole blocks."""
@@ -95,8 +101,7 @@ class Metric:
         """A 63-bit number for each item, the same for equal items."""
         hashes = np.empty(len(items), np.uint64)
         least = max(1, (len(items) << 20) // (items.nbytes + 1))
-        blocks = workers.blocks(len(items), least, 32 * least)
-        workers.map(lambda block: self.hash_block(items, hashes, *block), blocks)
+        workers.cover(len(items), least, 32 * least, self.hash_block, items, hashes)
         return hashes
 
     def identify(

@@ -83,6 +83,5 @@ class ObjectSpace(Space):
     def __init__(self, function: Callable[..., float]) -> None:
         self.function = function
 
-    def measure(self, queries: Prepared, points: Prepared) -> Any:
-        paths = None if points.notes is None else points.notes.values
-        return _core.search.Objects(self.function, queries.items.values, points.items.values, paths)
+    def measure_to(self, points: Prepared) -> Any:
+        return _core.search.Objects(self.function, points)

@@ -31,12 +31,12 @@ def to_words(packed: Array) -> Array:
     return words
 
 
-def bit_offsets(words: Array) -> Array:
-    return offsets_of(np.bitwise_count(words).sum(axis=1, dtype=np.int64))
+def count_bits(words: Array) -> Array:
+    return np.bitwise_count(words).sum(axis=1, dtype=np.int64)
 
 
 def bit_positions(words: Array, dtype: type) -> Items:
-    offsets = bit_offsets(words)
+    offsets = offsets_of(count_bits(words))
     positions = np.empty(offsets[-1], np.uint32)
     _core.search.list_bits(words, offsets, positions)
     return Items(positions.astype(dtype), offsets)
@@ -116,7 +116,7 @@ class BitSpace(Space):
 
     def prepare(self, items: Items, workers: Workers) -> Prepared:
         if self.dense:
-            return Prepared(items, notes=Items(np.diff(bit_offsets(items.values))))
+            return Prepared(items, notes=Items(count_bits(items.values)))
         return Prepared(items, bit_positions(items.values, np.uint16))
 
     def sizes(self, prepared: Prepared) -> Array:
@@ -125,17 +125,10 @@ class BitSpace(Space):
         assert prepared.notes is not None
         return prepared.notes.values
 
-    def measure(self, queries: Prepared, points: Prepared) -> Any:
-        if queries.items.values.shape[1] != points.items.values.shape[1]:
-            raise ValueError("the queries and the items differ in width")
+    def measure_to(self, points: Prepared) -> Any:
         if self.dense:
-            sides = [
-                (side.items.values, None, side.notes.running_totals)
-                for side in (queries, points)
-                if side.notes is not None
-            ]
-            return _core.search.Bits(*sides)
-        return table_measure(queries, points, 64 * points.items.values.shape[1], tight=True)
+            return _core.search.Bits(points)
+        return _core.search.Sets(points, n_rows=64 * points.items.values.shape[1], tight=True)
 
 
 class SetSpace(Space):
@@ -155,15 +148,6 @@ class SetSpace(Space):
     def sizes(self, prepared: Prepared) -> Array:
         return prepared.items.sizes
 
-    def measure(self, queries: Prepared, points: Prepared) -> Any:
+    def measure_to(self, points: Prepared) -> Any:
         n_rows = len(self.vocabulary) + 1
-        return table_measure(queries, points, min(n_rows, TABLE_ROWS), tight=n_rows <= TABLE_ROWS)
-
-
-def table_measure(queries: Prepared, points: Prepared, n_rows: int, tight: bool) -> Any:
-    sides = [
-        (side.items.values, side.sketches.values, side.sketches.offsets)
-        for side in (queries, points)
-        if side.sketches is not None
-    ]
-    return _core.search.Sets(*sides, n_rows=n_rows, tight=tight)
+        return _core.search.Sets(points, n_rows=min(n_rows, TABLE_ROWS), tight=n_rows <= TABLE_ROWS)

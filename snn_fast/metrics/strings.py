@@ -57,11 +57,5 @@ class StringSpace(Space):
     def sizes(self, prepared: Prepared) -> Array:
         return prepared.items.sizes
 
-    def measure(self, queries: Prepared, points: Prepared) -> Any:
-        sides = [
-            (side.items.values, side.items.offsets, side.notes.values)
-            for side in (queries, points)
-            if side.notes is not None
-        ]
-        n_characters = int(max(queries.items.largest, points.items.largest)) + 1
-        return _core.search.Strings(*sides, n_characters=n_characters)
+    def measure_to(self, points: Prepared) -> Any:
+        return _core.search.Strings(points)

@@ -194,5 +194,5 @@ class TableSpace(VectorSpace):
         sketches[:, self.numeric] = np.where(numbers == MISSING, 4, shares)
         return Prepared(items, Items(sketches), Items(np.full(len(items), 2.0**-21, np.float32)))
 
-    def is_tight(self, queries: Prepared, points: Prepared) -> bool:
+    def is_tight(self, points: Prepared) -> bool:
         return False  # two categories may hash alike

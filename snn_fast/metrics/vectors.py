@@ -1,6 +1,7 @@
 """Numeric rows: Euclidean, Manhattan, Chebyshev, cosine, and places on a sphere."""
 
 import math
+from contextlib import nullcontext
 from copy import copy
 from typing import Any, Self
 
@@ -18,7 +19,6 @@ LARGEST_VALUE = 1e150  # squares of differences must not overflow
 
 NARROW = 4  # columns up to which float64 lanes cost little, and the tree always wins
 SAMPLE_ROWS = 1024
-FLOAT32_CLAMP = 1e15  # sketches are clamped so that their sums of squares stay finite
 
 # Principal components pay when a few of them hold much of the variance.
 MIN_ROTATED_COLUMNS, MIN_ROTATED_ROWS = 24, 2000
@@ -29,12 +29,12 @@ LEADING_COMPONENTS, LEADING_SHARE, KEPT_SHARE = 12, 0.5, 0.75
 def finite_rows(chunk: Any, first_row: int, metric: str) -> Array:
     """C-ordered rows of float32 where that loses nothing, or else of float64."""
     array = numeric_rows(chunk, metric)
-    lossless = np.can_cast(array.dtype, np.float32)
-    values = np.require(array, np.float32 if lossless else np.float64, ["C", "A", "E"])
-    if (
-        array.dtype.kind == "f"
-        and not max(float(values.max()), -float(values.min())) <= LARGEST_VALUE
-    ):
+    dtype = array.dtype
+    lossless = dtype.char == "f" or dtype.itemsize <= 2
+    values = np.ascontiguousarray(array, np.float32 if lossless else np.float64)
+    if not values.flags.aligned:
+        values = values.copy()
+    if dtype.kind == "f" and not _core.search.all_within(values, LARGEST_VALUE):
         refuse_rows(np.isnan(values), first_row, "has a NaN; metric='gower' allows missing values")
         refuse_rows(np.isinf(values), first_row, "has an infinity")
         problem = f"has a value beyond {LARGEST_VALUE:g}; scale the data down"
@@ -82,11 +82,10 @@ class Cosine(Minkowski):
 
     def encode(self, chunk: Any, first_row: int) -> Items:
         values = self.rows(chunk, first_row)
-        largest = np.maximum(values.max(axis=1), -values.min(axis=1))
-        refuse_rows(largest == 0, first_row, "is all zeros, so it has no direction for 'cosine'")
-        # Dividing by the largest value first makes exact multiples of a row come out equal.
-        units = np.divide(values, largest[:, None], dtype=np.float64)
-        content.normalize(units)
+        units = np.empty(values.shape)
+        if (empty := _core.search.unit_rows(values, units)) >= 0:
+            problem = "is all zeros, so it has no direction for 'cosine'"
+            raise ValueError(f"row {first_row + empty} {problem}")
         return Items(units)
 
 
@@ -143,9 +142,10 @@ class VectorSpace(Space):
         self.route = None if self.single else "tree"
         self.axes: Array | None = None
         sample = values[:: -(-len(values) // (SAMPLE_ROWS if self.single else 64))]
-        self.center = np.sort(sample[:: -(-len(sample) // 64)], axis=0)[min(len(sample), 64) // 4]
-        deviations = sample - self.center.astype(np.float64)
-        extents = np.sort(np.abs(deviations).max(axis=1))
+        few = sample[:: -(-len(sample) // 64)]
+        self.center = np.zeros((2, values.shape[1]))  # as `frame_rows` wants it
+        self.center[0] = np.sort(few, axis=0)[min(len(sample), 64) // 4]
+        extents = np.sort(np.abs(few - self.center[0]).max(axis=1))
         extents = extents[extents > 0]
         typical = extents[len(extents) // 2] if len(extents) else 1.0
         # A power of two, so that zooming rounds nothing.
@@ -158,9 +158,9 @@ class VectorSpace(Space):
             and values.shape[1] >= MIN_ROTATED_COLUMNS
             and len(values) >= MIN_ROTATED_ROWS
         ):
-            self.axes = principal_axes(
-                deviations[np.abs(deviations).max(1) < 1e3 * typical] * self.zoom
-            )
+            deviations = sample - self.center[0]
+            usual = np.abs(deviations).max(axis=1) < 1e3 * typical
+            self.axes = principal_axes(deviations[usual] * self.zoom)
 
     def _use_float64(self) -> None:
         self.single, self.axes = False, None
@@ -188,59 +188,39 @@ class VectorSpace(Space):
         sketches = np.empty((len(values), width + (width < values.shape[1])), np.float32)
         slack = np.empty(len(values), np.float32)
         least = max(1, (1 << 16) // values.shape[1])
-        with single_threaded_blas:
-            workers.map(
-                lambda b: self._sketch(values[slice(*b)], sketches[slice(*b)], slack[slice(*b)]),
-                workers.blocks(len(values), least, 2 * least),
-            )
+        with nullcontext() if self.axes is None or len(values) <= 64 else single_threaded_blas:
+            workers.cover(len(values), least, 2 * least, self._sketch, values, sketches, slack)
         return Prepared(items, Items(sketches), Items(slack))
 
-    def _sketch(self, values: Array, sketches: Array, slack: Array) -> None:
-        bound = FLOAT32_CLAMP / self.zoom
-        moved = np.subtract(values, self.center, dtype=np.float64)
-        moved.clip(-bound, bound, out=moved)
-        moved *= self.zoom
-        squares = np.einsum("ij,ij->i", moved, moved)
+    def _sketch(self, values: Array, sketches: Array, slack: Array, start: int, stop: int) -> None:
+        values, sketches, slack = values[start:stop], sketches[start:stop], slack[start:stop]
+        width, axes = values.shape[1], self.axes
         # Each side of a pair is off by 2**-24 of its length, and the lengths differ by no more
         # than the distance, whose own share the kernel's relative error covers.
-        rounding = 2.0**-22 * (math.sqrt(values.shape[1]) if self.kind == "manhattan" else 1)
-        if self.axes is not None:
-            moved = moved @ self.axes
-        sketches[:, : moved.shape[1]] = moved
-        if moved.shape[1] < values.shape[1]:
-            left = squares - np.einsum("ij,ij->i", moved, moved)
-            sketches[:, -1] = np.sqrt(left.clip(0))
-            rounding += 8 * math.sqrt(values.shape[1] * 2.0**-52)  # that difference cancels
-        # The floor covers squares that underflow. Infinite slack marks a clamped row.
-        slack[:] = np.where(
-            squares < FLOAT32_CLAMP**2 / 2, rounding * np.sqrt(squares) + 1e-17, np.inf
-        )
+        rounding = 2.0**-22 * (math.sqrt(width) if self.kind == "manhattan" else 1)
+        if axes is not None and axes.shape[1] < width:
+            rounding += 8 * math.sqrt(width * 2.0**-52)  # the length that is left out cancels
+        moved = sketches if axes is None else np.empty(values.shape)
+        _core.search.frame_rows(values, self.center, self.zoom, rounding, moved, slack)
+        if axes is not None:
+            sketches[:, : axes.shape[1]] = turned = moved @ axes
+            if axes.shape[1] < width:
+                left = np.vecdot(moved, moved) - np.vecdot(turned, turned)
+                sketches[:, -1] = np.sqrt(np.maximum(left, 0))
 
-    def is_tight(self, queries: Prepared, points: Prepared) -> bool:
-        if points.sketches is None or queries.sketches is None:
-            return True
-        if points.notes is None or queries.notes is None:
+    def is_tight(self, points: Prepared) -> bool:
+        if points.notes is None:
             return self.zoom == 1
-        whole = points.sketches.values.shape[1] == points.items.values.shape[1] and (
-            self.axes is None or self.axes.shape[0] == self.axes.shape[1]
-        )
+        whole = self.axes is None or self.axes.shape[0] == self.axes.shape[1]
         return whole and points.notes.largest < np.inf
 
-    def measure(self, queries: Prepared, points: Prepared) -> Any:
-        sides = [
-            (
-                side.items.values,
-                (side.items if side.sketches is None else side.sketches).values,
-                None if side.notes is None else side.notes.values,
-            )
-            for side in (queries, points)
-        ]
+    def measure_to(self, points: Prepared) -> Any:
         return _core.search.Vectors(
             self.kind,
-            *sides,
+            points,
             zoom=self.zoom,
             unit=self.unit,
-            tight=self.is_tight(queries, points),
+            tight=self.is_tight(points),
             rotated=self.axes is not None,
             scales=self.scales,
             weights=self.weights,

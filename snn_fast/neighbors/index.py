@@ -12,6 +12,7 @@ from ..items import Array, Items
 from ..metrics import Prepared, Space
 from ..threads import Workers, per_thread
 
+TILE = _core.search.TILE  # queries that the kernels take at once
 # Subtrees of this height (65,536 points) stay in cache, and are built by one thread.
 SUBTREE_HEIGHT = 5
 

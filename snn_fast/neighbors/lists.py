@@ -13,7 +13,7 @@ from ..items import Array, offsets_of
 from ..threads import Workers
 
 ENTRY_BYTES = 12  # a point's number and its distance
-WITHIN = 1 + 1e-9  # as in the kernels
+WITHIN = _core.search.WITHIN_FACTOR
 Block = tuple[int, int]
 
 
@@ -63,6 +63,20 @@ class Lists:
     def __len__(self) -> int:
         return len(self.counts)
 
+    @staticmethod
+    def empty(n_lists: int, n_entries: int, with_distances: bool = True) -> "Lists":
+        """Room for a kernel to fill."""
+        starts, counts = np.empty(n_lists, np.int64), np.empty(n_lists, np.int32)
+        points, distances = np.empty(n_entries, np.int32), np.empty(n_entries * with_distances)
+        return Lists(starts, counts, points, distances, np.empty(n_lists, bool))
+
+    def output(self, share: slice = slice(None), with_distances: bool = True) -> Any:
+        """Where a kernel writes lists, within this share of the entries."""
+        distances = self.distances[share] if with_distances else None
+        return _core.search.Output(
+            self.starts, self.counts, self.capped, self.points[share], distances
+        )
+
     def of(self, chosen: Array | slice) -> "Lists":
         starts, counts, capped = self.starts[chosen], self.counts[chosen], self.capped[chosen]
         return Lists(starts, counts, self.points, self.distances, capped)
@@ -79,7 +93,7 @@ class Lists:
         indptr, workers = offsets_of(self.counts), workers or Workers()
         points, distances = np.empty(indptr[-1], np.int32), np.empty(indptr[-1])
         arrays = (self.starts, self.points, self.distances, names, indptr, points, distances)
-        workers.map(lambda b: copying.pack(*arrays, *b), workers.blocks(len(self), 2048, 1 << 15))
+        workers.cover(len(self), 2048, 1 << 15, copying.pack, *arrays)
         return Lists(indptr[:-1], self.counts, points, distances, self.capped)
 
     @staticmethod
@@ -121,14 +135,12 @@ def collect(
     shares = offsets_of(np.array([(b - a) * expected + rule.keep_ties * 64 for a, b in blocks]))
     if most is not None:
         shares = offsets_of(most)[[0, *(stop for _, stop in blocks)]]
-    starts, counts, capped = np.empty(n, np.int64), np.empty(n, np.int32), np.empty(n, bool)
-    points, distances = np.empty(shares[-1], np.int32), np.empty(shares[-1] * rule.with_distances)
+    lists = Lists.empty(n, shares[-1], rule.with_distances)
     overrun: list[int] = []
 
     def work(number: int) -> Any:
         share = slice(shares[number], shares[number + 1])
-        lengths = distances[share] if rule.with_distances else None
-        output = _core.search.Output(starts, counts, capped, points[share], lengths)
+        output = lists.output(share, rule.with_distances)
         fill(*blocks[number], output)
         if output.room > share.stop - share.start:
             overrun.append(output.used)
@@ -138,12 +150,12 @@ def collect(
     outputs = workers.map(work, range(len(blocks)), phase)
     if overrun:
         shares = offsets_of(np.array([output.used for output in outputs]))
-        points = np.concatenate([output.points[: output.used] for output in outputs])
+        lists.points = np.concatenate([output.points[: output.used] for output in outputs])
         if rule.with_distances:
-            distances = np.concatenate([output.distances[: output.used] for output in outputs])
+            lists.distances = np.concatenate([out.distances[: out.used] for out in outputs])
     for (start, stop), share in zip(blocks, shares[:-1], strict=True):
-        starts[start:stop] += share
-    return Lists(starts, counts, points, distances, capped)
+        lists.starts[start:stop] += share
+    return lists
 
 
 def choose(

@@ -13,11 +13,10 @@ from .. import _core, memory
 from ..items import Array, Items, take
 from ..metrics import Prepared, Space
 from ..threads import Workers, per_thread
-from .index import Index, build_tree, inverse, measures, sort_for_scan, threads_for
+from .index import TILE, Index, build_tree, measures, sort_for_scan, threads_for
 from .lists import ENTRY_BYTES, Lists, Rule, collect
 
 ALGORITHMS = ("auto", "tree", "scan")
-TILE = 32  # queries that the kernels take at once
 
 SCAN_UNPROBED = 2000  # points, below which a probe would cost more than a wrong choice
 CLEARLY_PRUNED = 0.03  # a tree that visits no more of the points than this needs no rival
@@ -105,21 +104,21 @@ class Job:
         starts = [(2 * i + 1) * n // (2 * n_tiles) // TILE * TILE for i in range(n_tiles)]
         searches = self.searches(workers)
         fill = self.filler(route, searches)
-        arrays = np.empty(n, np.int64), np.empty(n, np.int32), np.empty(n, bool)
+        room = TILE * self.rule.cap
+        lists = Lists.empty(n, n_tiles * room)
 
-        def trial(start: int) -> tuple[float, int]:
-            room = TILE * self.rule.cap
-            output = _core.search.Output(*arrays, np.empty(room, np.int32), np.empty(room))
+        def trial(number: int) -> tuple[float, int]:
+            start, output = starts[number], lists.output(slice(number * room, (number + 1) * room))
             visited, began = searches().n_visited, time.thread_time()
             fill(start, min(start + TILE, n), output)
             return time.thread_time() - began, searches().n_visited - visited
 
-        seconds, visited = np.sum(workers.map(trial, starts), axis=0)
+        seconds, visited = np.sum(workers.map(trial, range(n_tiles)), axis=0)
         return seconds, visited / (n_tiles * len(self.index))
 
 
-def own_job(index: Index, rule: Rule, ranks: Array, workers: Workers) -> Job:
-    ranks = take(ranks, index.order, workers)
+def own_job(index: Index, rule: Rule, ranks: Array) -> Job:
+    """The index's points against one another. `ranks` goes by position in it."""
     own_ranks = ranks if rule.keep_ties else None
     return Job(index, rule.among(len(index)), ranks, index.points, own_ranks, None)
 
@@ -128,6 +127,10 @@ def plan_search(
     space: Space, items: Items, rule: Rule, ranks: Array, algorithm: str, workers: Workers
 ) -> tuple[Job, str]:
     """The job of finding each item's neighbours among the others, and the better route for it."""
+
+    def job_on(index: Index) -> Job:
+        return own_job(index, rule, take(ranks, index.order, workers))
+
     prepared = space.prepare(items, workers)
     route = space.route if algorithm == "auto" else algorithm
     if route is None and len(items) < SCAN_UNPROBED:
@@ -136,7 +139,7 @@ def plan_search(
         route = "scan"
     tree = None
     if route != "scan":
-        tree = own_job(build_tree(space, prepared, workers), rule, ranks, workers)
+        tree = job_on(build_tree(space, prepared, workers))
         if route == "tree":
             return tree, "tree"
         tree_seconds, visited = tree.probe("tree", workers)
@@ -146,7 +149,7 @@ def plan_search(
     if index is None and tree is not None:
         scan = tree
     else:
-        scan = own_job(index or build_tree(space, prepared, workers), rule, ranks, workers)
+        scan = job_on(index or build_tree(space, prepared, workers))
     if tree is not None and tree_seconds < TWO_WAY_COST * scan.probe("scan", workers)[0]:
         return tree, "tree"
     return scan, "scan"
@@ -165,23 +168,8 @@ def query_job(
         homes = np.searchsorted(ascending, sizes[order]).astype(np.int32)
     else:
         order, homes = np.arange(len(items), dtype=np.int32), np.zeros(len(items), np.int32)
-    return Job(
-        index, rule.among(len(index)), ranks, queries.take(order, workers), None, homes
-    ), order
-
-
-def search_index(
-    index: Index, items: Items, rule: Rule, ranks: Array, route: str, workers: Workers
-) -> Lists:
-    """Each item's neighbours in an index. `ranks` and the lists go by position in the index."""
-    job, order = query_job(index, items, rule, ranks, workers)
-    if route == "auto":
-        route = index.space.route or "tree"
-        if index.space.route is None and len(items) >= SCAN_UNPROBED:
-            seconds, visited = job.probe("tree", workers)
-            if visited > CLEARLY_PRUNED and job.probe("scan", workers)[0] < seconds:
-                route = "scan"
-    return job.run(route, workers).of(inverse(order))
+    job = Job(index, rule.among(len(index)), ranks, queries.take(order, workers), None, homes)
+    return job, order
 
 
 def seems_metric(space: Space, items: Prepared) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,16 +11,21 @@ import numpy as np
 from .. import _core, checks, memory
 from .._core import copying
 from ..files import open_source
-from ..items import Array, Items, gather_runs, offsets_of
+from ..items import Array, Items, offsets_of
 from ..metrics import MetricLike, make_metric
 from ..reading import Reader
 from ..threads import Workers
+from .finder import Finder
 from .index import build_tree, sort_for_scan
-from .lists import Lists, Rule, choose
+from .lists import Rule, choose
 from .points import check_count, group_copies
-from .search import ALGORITHMS, search_index, seems_metric, warn_not_a_metric
+from .search import ALGORITHMS, seems_metric, warn_not_a_metric
 
 FIRST_RANGE_K = 64  # a range query asks for this many, and again for more where that was too few
+ALONE = Workers()
+
+Answer = tuple[Array, Array]
+Found = tuple[Array, Array, Array, Array, Array]
 
 
 class MVPTree:
@@ -80,14 +85,15 @@ class MVPTree:
         if space.costly and self._route != "scan" and not seems_metric(space, prepared):
             self._route = "scan"
         index = sort_for_scan(space, prepared, workers) if self._route == "scan" else None
-        self._index = index or build_tree(space, prepared, workers)
-        self._rows = self._index.order.astype(np.int64)
+        index = index or build_tree(space, prepared, workers)
+        self._finder = Finder(index, index.order.astype(np.uint64), self._route)
+        self._last_asked: tuple[Any, Any, Rule] = (1, None, Rule(1))
+        self._rows = index.order.astype(np.int64)
         self._row_starts = None
         if self._point_of_row is not None:
-            positions = self._index.positions()[self._point_of_row]
+            positions = index.positions()[self._point_of_row]
             self._rows = np.argsort(positions, kind="stable")
             self._row_starts = offsets_of(np.bincount(positions))
-        self._ranks = self._index.order.astype(np.uint64)
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -102,20 +108,12 @@ class MVPTree:
         indices : ndarray of shape (len(Q), k)
             Row numbers, padded with -1. The lower row comes first on a tie.
         """
-        rule = Rule(checks.whole_number("k", k, 1), self._radius("max_distance", max_distance))
-        with Workers(self.n_jobs, self.progress) as workers:
-            items = self._encode(Q, workers)
-            shape = (len(items) if items else 0, rule.k)
-            memory.require(28 * math.prod(shape), f"{shape[0]:,} x {k:,} results", "lower k")
-            distances, indices = np.empty(shape), np.empty(shape, np.int64)
-            if items:
-                lists, rows = self._find(items, rule, workers)
-                arrays = (lists.starts, lists.counts, lists.points, lists.distances, rows)
-                workers.map(
-                    lambda block: copying.pad(*arrays, indices, distances, *block),
-                    workers.blocks(len(items), 2048, 1 << 15),
-                )
-        return distances, indices
+        last_k, last_distance, rule = self._last_asked
+        if k is not last_k or max_distance is not last_distance:
+            radius = self._radius("max_distance", max_distance)
+            rule = Rule(checks.whole_number("k", k, 1), radius)
+            self._last_asked = k, max_distance, rule
+        return self._answer(Q, rule, self._nearest)
 
     def query_radius(self, Q: Any, r: float) -> tuple[Array, Array]:
         """Find every row within `r` of each query.
@@ -126,23 +124,35 @@ class MVPTree:
             One array for each query, nearest first, and the lower row first on a tie.
         """
         rule = Rule(FIRST_RANGE_K, self._radius("r", checks.number("r", r)))
+        return self._answer(Q, rule, self._within)
+
+    def _answer(self, Q: Any, rule: Rule, answer: Callable[..., Answer]) -> Answer:
+        n_queries = len(Q) if type(Q) is list or (type(Q) is np.ndarray and Q.ndim) else 0
+        if n_queries and self._finder.is_few(n_queries, rule):
+            return answer(self._metric.encode(Q, 0), n_queries, rule, ALONE)
         with Workers(self.n_jobs, self.progress) as workers:
             items = self._encode(Q, workers)
-            waiting = np.arange(len(items) if items else 0)
-            distances, indices = np.empty((2, len(waiting)), object)
-            while items and len(waiting):
-                lists, rows = self._find(items.take(waiting), rule, workers)
-                done = (lists.counts < rule.k) | (rule.k >= len(self))
-                starts, offsets = lists.starts[done], offsets_of(lists.counts[done])
-                runs = list(map(slice, offsets[:-1].tolist(), offsets[1:].tolist()))
-                for out, found in (
-                    (distances, gather_runs(lists.distances, starts, offsets)),
-                    (indices, rows[gather_runs(lists.points, starts, offsets)]),
-                ):
-                    out[waiting[done]] = np.fromiter(
-                        map(found.__getitem__, runs), object, len(runs)
-                    )
-                waiting, rule = waiting[~done], replace(rule, k=8 * rule.k)
+            return answer(items, len(items) if items else 0, rule, workers)
+
+    def _nearest(self, items: Items, n_queries: int, rule: Rule, workers: Workers) -> Answer:
+        shape = n_queries, rule.k
+        if n_queries * rule.k > 1 << 20:
+            memory.require(28 * math.prod(shape), f"{n_queries:,} x {rule.k:,} results", "lower k")
+        distances, indices = np.empty(shape), np.empty(shape, np.int64)
+        if n_queries:
+            found = self._find(items, rule, workers)
+            workers.cover(n_queries, 2048, 1 << 15, copying.pad, *found, indices, distances)
+        return distances, indices
+
+    def _within(self, items: Items, n_queries: int, rule: Rule, workers: Workers) -> Answer:
+        distances, indices = np.empty(n_queries, object), np.empty(n_queries, object)
+        waiting: Sequence[int] = range(n_queries)
+        while waiting:
+            some = items if len(waiting) == n_queries else items.take(np.array(waiting))
+            longest = rule.k if rule.k >= len(self) else rule.k - 1  # a full list may lack some
+            found = self._find(some, rule, workers)
+            if waiting := copying.hand_out(*found, longest, waiting, indices, distances):
+                rule = replace(rule, k=8 * rule.k)
         return distances, indices
 
     def _radius(self, name: str, given: float | None) -> float:
@@ -156,10 +166,10 @@ class MVPTree:
         reader = Reader(open_source(Q, read_once=True), self._metric, fitting=False)
         return None if reader.head is None else reader.load_all(workers)
 
-    def _find(self, items: Items, rule: Rule, workers: Workers) -> tuple[Lists, Array]:
-        """The lists, and the row that each of their entries stands for."""
+    def _find(self, items: Items, rule: Rule, workers: Workers) -> Found:
+        """The lists' arrays, and the row that each point on them stands for."""
         try:
-            lists = search_index(self._index, items, rule, self._ranks, self._route, workers)
+            lists = self._finder.search(items, rule, workers)
         except _core.search.NotAMetric:
             warn_not_a_metric()
             self._route = "scan"
@@ -167,10 +177,10 @@ class MVPTree:
             return self._find(items, rule, workers)
         if self._row_starts is not None:
             lists = choose(lists, rule, self._rows.view(np.uint64), None, workers, self._row_starts)
-        return lists, self._rows
+        return lists.starts, lists.counts, lists.points, lists.distances, self._rows
 
     def _items(self) -> Items:
-        return self._index.points.items.take(self._index.positions())
+        return self._finder.index.points.items.take(self._finder.index.positions())
 
     def __getstate__(self) -> dict[str, Any]:
         """The items and the settings. The tree is built again on loading, to suit that machine."""

@@ -20,7 +20,7 @@ from ..metrics import Metric
 from ..neighbors.index import Index, threads_for
 from ..neighbors.lists import ENTRY_BYTES, Lists, Rule, collect
 from ..neighbors.points import check_count, merge_repeats
-from ..neighbors.search import Job, plan_search, query_job, seems_metric
+from ..neighbors.search import own_job, plan_search, query_job, seems_metric
 from ..reading import Reader
 from ..runners import Runner, return_free_memory
 from ..scratch import writing_to
@@ -192,8 +192,7 @@ class Forest:
         """The partition's lists, and the points whose balls reach into other partitions."""
         index, first = self.index(number), int(self.firsts[number])
         ranks = self.store.load(f"{self.leaves[number].name}.ranks", mapped=True)
-        own_ranks = ranks if rule.keep_ties else None
-        job = Job(index, rule.among(len(index)), ranks, index.points, own_ranks, None)
+        job = own_job(index, rule, ranks)
         lists = job.run(
             self.leaves[number].route, workers, lambda need: need <= self.plan.spare_bytes
         )
@@ -206,7 +205,7 @@ class Forest:
         pieces = []
         for block in ranges(len(edge), self.batch_size(rule, items)):
             some = edge[slice(*block)]
-            own = None if own_ranks is None else own_ranks[some]
+            own = None if job.own_ranks is None else job.own_ranks[some]
             pieces.append(self.extend(number, items.take(some), lists.of(some), rule, own, workers))
         lists = lists.replacing(edge, pieces)
         # A full list may have been cut before it was complete.

@@ -14,8 +14,7 @@ import numpy as np
 from .. import _core
 from ..items import Array, Items
 from ..metrics import Metric
-from ..neighbors.index import Index, build_tree, measures, threads_for
-from ..neighbors.search import TILE
+from ..neighbors.index import TILE, Index, build_tree, measures, threads_for
 from ..runners import Runner
 from ..threads import Workers, ranges
 from .plan import Plan

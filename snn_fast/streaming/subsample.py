@@ -8,8 +8,7 @@ from .. import _core
 from .._core import content
 from ..items import Array, Items
 from ..metrics import Metric, Prepared, Space
-from ..neighbors.index import measures, threads_for
-from ..neighbors.search import TILE
+from ..neighbors.index import TILE, measures, threads_for
 from ..threads import Workers
 from .folding import Rows
 from .passes import Stream

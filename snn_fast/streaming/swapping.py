@@ -9,8 +9,7 @@ from .. import _core, memory
 from .._core import swaps
 from ..items import Array
 from ..metrics import Prepared, Space
-from ..neighbors.index import measures, threads_for
-from ..neighbors.search import TILE
+from ..neighbors.index import TILE, measures, threads_for
 from ..threads import Workers, ranges
 
 HELD_COSTS = 1 << 19  # entries of the cost matrix that are in memory at once

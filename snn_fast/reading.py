@@ -13,6 +13,7 @@ from . import memory
 from .arena import Arena
 from .items import Array, Items
 from .metrics import Metric
+from .metrics.forms import is_table
 from .runners import Runner
 from .scratch import PathLike, scratch_root
 from .sources import NpyFile, Sliced, Source, count_rows
@@ -65,26 +66,27 @@ class Reader:
             metric.learn(source.chunks)
         # A stream's first pass is begun here, and carried on by whoever reads next.
         self._begun: Iterator[Items] | None = None
+        self._whole: Items | None = None  # a small source, which is encoded only once
         if isinstance(source, Sliced):
-            raw = source.read(0, HEAD_ROWS) if source.n_rows else None
-            head = None if raw is None else metric.encode(raw, 0)
+            n_first = source.n_rows if source.is_small else HEAD_ROWS
+            raw = source.read(0, n_first) if source.n_rows else None
+            first = None if raw is None else metric.encode(raw, 0)
+            self._whole = first if n_first >= source.n_rows else None
             self._as_it_is = isinstance(raw, np.ndarray) and bool(
-                head and np.may_share_memory(head.values, raw)
+                first and np.may_share_memory(first.values, raw)
             )
         else:
             rest = self._encoded_chunks()
-            head = next(rest, None)
-            self._begun = chain([head] if head else [], rest)
-        if head is None and fitting:
+            first = next(rest, None)
+            self._begun = chain([first] if first else [], rest)
+        if first is None and fitting:
             raise ValueError("X has 0 rows (0 samples), and at least 1 is needed")
-        self.head = (
-            head if head is None or len(head) <= HEAD_ROWS else head.take(np.arange(HEAD_ROWS))
-        )
-        self.row_bytes = 1.0 if head is None else metric.bytes_of(head) / len(head)
-        if head and head.offsets is not None and isinstance(source, Sliced):
+        self.head = first and first.take(np.arange(min(len(first), HEAD_ROWS)))
+        self.row_bytes = 1.0 if first is None else metric.bytes_of(first) / len(first)
+        if first and first.offsets is not None and isinstance(source, Sliced) and not self._whole:
             # Lengths may drift along a sorted file.
             starts = range(HEAD_ROWS, source.n_rows, max(source.n_rows // 16, 64 * HEAD_ROWS))
-            sample = [head, *(metric.encode(source.read(s, s + HEAD_ROWS), s) for s in starts)]
+            sample = [first, *(metric.encode(source.read(s, s + HEAD_ROWS), s) for s in starts)]
             self.row_bytes = sum(map(metric.bytes_of, sample)) / sum(map(len, sample))
 
     def count_rows(self) -> int:
@@ -150,8 +152,10 @@ class Reader:
     def blocks(self, size: int) -> Iterable[Block]:
         """One pass. Every block but the last has `size` rows, however the source is chunked."""
         if isinstance(self.source, Sliced):
-            source = self.source.for_pass()
-            return [Block(*run, self.metric, source) for run in ranges(source.n_rows, size)]
+            source, runs = self.source.for_pass(), ranges(self.source.n_rows, size)
+            if self._whole is not None:
+                return [Block(*run, self.metric, self._whole.run(*run)) for run in runs]
+            return [Block(*run, self.metric, source) for run in runs]
         chunks, self._begun = self._begun or self._encoded_chunks(), None
         return self._rechunked(chunks, size)
 
@@ -175,14 +179,13 @@ class Reader:
             n_rows = self.source.n_rows
             if n_rows > most_rows:
                 return None
-            if n_rows <= HEAD_ROWS:
-                return self.head
+            if self._whole is not None:
+                return self._whole
             advice = "SNN and the streaming estimators can work from disk"
             memory.require(2 * n_rows * self.row_bytes, f"holding {n_rows:,} rows", advice)
             if self._as_it_is:
                 return Block(0, n_rows, self.metric, self.source).load()
-            blocks = self.blocks(max(self.rows_in(ENCODED_AT_ONCE), 1024))
-            return Items.join(workers.map(Block.load, blocks, "reading"))
+            return self._load_in_blocks(self.source, workers)
         held: list[Items] = []
         rest, self._begun = self._begun or self._encoded_chunks(), None
         n_rows = 0
@@ -193,6 +196,21 @@ class Reader:
                 self._begun = chain(drained(held), rest)
                 return None
         return Items.join(held)
+
+    def _load_in_blocks(self, source: Sliced, workers: Workers) -> Items:
+        assert self.head is not None
+        # A DataFrame's slice costs as much for a few rows as for thousands.
+        least = 8192 if is_table(source.data) else 256
+        blocks, values = self.blocks(max(self.rows_in(ENCODED_AT_ONCE), least)), self.head.values
+        if values.ndim == 1 or isinstance(source.data, list):  # whose dtype may yet widen
+            return Items.join(workers.map(Block.load, blocks, "reading"))
+        whole = np.empty((source.n_rows, values.shape[1]), values.dtype)
+
+        def fill(block: Block) -> None:
+            whole[block.start : block.stop] = block.load().values
+
+        workers.map(fill, blocks, "reading")
+        return Items(whole)
 
     def load_all(self, workers: Workers) -> Items:
         items = self.load(workers)

@@ -3,6 +3,7 @@
 A chunk is an array, a DataFrame, a sparse matrix or a list of items, and is never empty.
 """
 
+import math
 import pickle
 import sys
 import threading
@@ -70,8 +71,8 @@ def as_sliceable(data: Any) -> Any:
 
 
 def usual_rows(data: Any) -> int:
-    width = 64 if issparse(data) or not hasattr(data, "shape") else np.prod(data.shape[1:])
-    return max(1, CHUNK_CELLS // max(int(width), 1))
+    width = 64 if issparse(data) or not hasattr(data, "shape") else math.prod(data.shape[1:])
+    return max(1, CHUNK_CELLS // max(width, 1))
 
 
 class Source:
@@ -106,8 +107,13 @@ class Sliced(Source):
     def is_dask(self) -> bool:
         return hasattr(type(self.data), "__dask_graph__")
 
+    @property
+    def is_small(self) -> bool:
+        return self.n_rows <= usual_rows(self.data) and not self.is_dask
+
     def read(self, start: int, stop: int) -> Any:
-        chunk = cut(self.data, slice(start, stop))
+        is_all = not start and stop >= self.n_rows and hasattr(self.data, "iloc")
+        chunk = self.data if is_all else cut(self.data, slice(start, stop))
         return chunk.compute() if self.is_dask else chunk
 
     def for_pass(self) -> "Sliced":
@@ -116,7 +122,7 @@ class Sliced(Source):
         is_grainy = isinstance(grain, tuple) and isinstance(grain[0], int)
         if not is_grainy or not getattr(self.data, "compression", True):
             return self
-        is_modest = grain[0] * np.prod(self.data.shape[1:]) <= READ_AHEAD_CELLS
+        is_modest = grain[0] * math.prod(self.data.shape[1:]) <= READ_AHEAD_CELLS
         return ReadAhead(self.data, grain[0]) if is_modest else self
 
     def chunks(self) -> Iterator[Any]:

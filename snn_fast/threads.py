@@ -76,12 +76,16 @@ class Workers:
 
     def blocks(self, n: int, least: int, most: int, step: int = 1) -> list[tuple[int, int]]:
         """Ranges that cover 0..n: a few for each thread, of between `least` and `most`."""
-        size = min(max(-(-n // (6 * self.n_threads)), least), most)
-        return ranges(n, -(-size // step) * step)
+        size = n if self._is_light(n, least) else -(-n // (6 * self.n_threads))
+        return ranges(n, -(-min(max(size, least), most) // step) * step)
+
+    def _is_light(self, n: int, least: int) -> bool:
+        """Starting the helpers and ending them takes as long as two or so of the least blocks."""
+        return n <= (least if self._pool else 3 * least)
 
     def cover(self, n: int, least: int, most: int, kernel: Callable[..., Any], *args: Any) -> None:
         """Call `kernel(*args, start, stop)` for each of the `blocks`."""
-        if 0 < n <= least:
+        if 0 < n <= most and self._is_light(n, least):
             kernel(*args, 0, n)
         else:
             self.map(lambda block: kernel(*args, *block), self.blocks(n, least, most))

@@ -12,6 +12,7 @@ from scipy.sparse import csr_matrix
 from scipy.spatial import cKDTree
 
 from snn_fast import SNN, MVPTree, neighbor_table
+from snn_fast.metrics.vectors import VectorSpace
 
 
 def assert_table(table, D, k, delta=None, ties="keep"):
@@ -46,15 +47,21 @@ def test_larger_data_through_the_probe(name):
     assert_table(neighbor_table(X, 600, metric=metric, ties="first"), D, 600, ties="first")
 
 
-@pytest.mark.parametrize("width", [30, 400])
-def test_principal_components_lose_nothing(width, variant):
+@pytest.mark.parametrize(
+    ("width", "rank", "noise", "n_rest"), [(24, 4, 0.3, 0), (400, 4, 0.03, 1), (300, 8, 4, 300)]
+)
+def test_principal_components_lose_nothing(width, rank, noise, n_rest, variant):
     rng = np.random.default_rng(0)
-    X = blobs(rng, 2100, 8) @ rng.normal(size=(8, width)) + 0.3 * rng.normal(size=(2100, width))
-    X[7] += 1e20
-    expected = np.sort(all_distances(X, "euclidean"))[:, 1:6]
-    for algorithm in ("tree", "scan"):
-        table = neighbor_table(X, 5, ties="first", algorithm=algorithm)
-        assert np.array_equal(table.distances.reshape(-1, 5), expected)
+    X = blobs(rng, 2100, rank) @ rng.normal(size=(rank, width))
+    X += noise * rng.normal(size=X.shape)
+    assert VectorSpace("euclidean", X, may_rotate=True).axes.n_rest == n_rest
+    for outlier in (0, 1e20):
+        X[7] += outlier
+        expected = np.sort(all_distances(X, "euclidean"))[:, 1:6]
+        for algorithm in ("tree", "scan"):
+            table = neighbor_table(X, 5, ties="first", algorithm=algorithm)
+            assert np.array_equal(table.distances.reshape(-1, 5), expected)
+        assert np.array_equal(MVPTree(X).query(X[9:10], 6)[0][0, 1:], expected[9])
 
 
 @pytest.mark.parametrize("n", [1, 2, 3, 5, 6, 16, 17, 32, 33, 64, 65, 257])

@@ -298,6 +298,7 @@ cdef void take_rows(Pass self, const real* rows, const int32_t* active, Py_ssize
     cdef Py_ssize_t width = self.width, i, row, column, label, group
     cdef double zoom = self.zoom
     cdef float* values
+    cdef float square
     for i in range(count):
         row, values = active[i], &self.values[i, 0]
         prefetch(rows + active[min(i + 8, count - 1)] * width)
@@ -311,35 +312,11 @@ cdef void take_rows(Pass self, const real* rows, const int32_t* active, Py_ssize
             for group in range(self.n_groups):
                 self.bounds[1 + group, row] = 0
             continue
-        self.own_low[i] = max(
-            rough_distance(&self.values[i, 0], &self.center_rows[label, 0], width) * self.below
-            - self.notes[0, label], <float>0,
+        square = rough_sum(
+            <Squares*>NULL, <const float*>&self.values[i, 0], &self.center_rows[label, 0], width
         )
+        self.own_low[i] = max(sqrtf(square) * self.below - self.notes[0, label], <float>0)
         self.bounds[0, row] = self.upper_bound(self.own_low[i], label)
-
-
-cdef inline float rough_distance(const float* a, const float* b, Py_ssize_t width) noexcept nogil:
-    cdef float sums[PACK]
-    cdef float total = 0
-    cdef Py_ssize_t column = 0, lane
-    if width >= PACK:
-        for lane in range(PACK):
-            sums[lane] = 0
-        while column + PACK <= width:
-            for lane in range(PACK):
-                total = a[column + lane] - b[column + lane]
-                sums[lane] = multiply_add(total, total, sums[lane])
-            column += PACK
-        for lane in range(8):
-            sums[lane] += sums[lane + 8]
-        for lane in range(4):
-            sums[lane] += sums[lane + 4]
-        total = (sums[0] + sums[2]) + (sums[1] + sums[3])
-    for lane in range(PACK - 1):
-        if column + lane == width:
-            break
-        total += (a[column + lane] - b[column + lane]) * (a[column + lane] - b[column + lane])
-    return sqrtf(total)
 
 
 cdef Py_ssize_t settle(Pass self, const real* rows, const int32_t* active, Py_ssize_t count,

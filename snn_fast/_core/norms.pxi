@@ -34,6 +34,30 @@ cdef inline real add_column(Norm* norm, real total, real gap, real weight) noexc
         return multiply_add(min(magnitude(gap), <real>1), weight, total)
 
 
+cdef inline real rough_sum(Norm* norm, const real* a, const real* b,
+                           Py_ssize_t width) noexcept nogil:
+    """In the rows' own precision, with the columns across the lanes."""
+    cdef real parts[PARTS]
+    cdef real total = 0
+    cdef Py_ssize_t column = 0, part
+    if width >= PARTS:
+        for part in range(PARTS):
+            parts[part] = 0
+        while column + PARTS <= width:
+            for part in range(PARTS):
+                parts[part] = add_column(
+                    norm, parts[part], a[column + part] - b[column + part], <real>1
+                )
+            column += PARTS
+        total = join_parts(norm, <real*>parts)
+    for part in range(PARTS - 1):
+        if column == width:
+            break
+        total = add_column(norm, total, a[column] - b[column], <real>1)
+        column += 1
+    return total
+
+
 cdef inline double add_exact(Norm* norm, double total, double gap, const double* scales,
                              const double* weights, Py_ssize_t column) noexcept nogil:
     if Norm is Squares:
@@ -60,11 +84,7 @@ cdef inline double exact_sum(Norm* norm, const real* a, const other_real* b, Py_
                     scales, weights, column + part,
                 )
             column += PARTS
-        for part in range(PARTS // 2):
-            parts[part] = join(norm, parts[part], parts[part + PARTS // 2])
-        for part in range(PARTS // 4):
-            parts[part] = join(norm, parts[part], parts[part + PARTS // 4])
-        total = join(norm, join(norm, parts[0], parts[2]), join(norm, parts[1], parts[3]))
+        total = join_parts(norm, <double*>parts)
     for part in range(PARTS - 1):
         if column == width:
             break
@@ -75,7 +95,16 @@ cdef inline double exact_sum(Norm* norm, const real* a, const other_real* b, Py_
     return total
 
 
-cdef inline double join(Norm* norm, double a, double b) noexcept nogil:
+cdef inline real join_parts(Norm* norm, real* parts) noexcept nogil:
+    cdef Py_ssize_t part
+    for part in range(PARTS // 2):
+        parts[part] = join(norm, parts[part], parts[part + PARTS // 2])
+    for part in range(PARTS // 4):
+        parts[part] = join(norm, parts[part], parts[part + PARTS // 4])
+    return join(norm, join(norm, parts[0], parts[2]), join(norm, parts[1], parts[3]))
+
+
+cdef inline real join(Norm* norm, real a, real b) noexcept nogil:
     if Norm is Maxima:
         return max(a, b)
     else:

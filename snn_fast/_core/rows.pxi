@@ -1,7 +1,9 @@
-# Numeric rows on their way in: checked, scaled to unit length, or moved into a sketch's frame.
+# Numeric rows on their way in: checked, made unit vectors, or moved into a sketch's frame.
 #
-# The arrays are C-ordered, of float32 or float64. They are taken by address, because acquiring a
+# The arrays are C-ordered, of float32 or float64. Most are taken by address, because acquiring a
 # few memoryviews would take as long as all the rest of one query.
+
+from libc.math cimport M_PI, copysign, cos, sin
 
 cdef double FLOAT32_CLAMP = 1e15  # keeps a sketch's sums of squares finite
 
@@ -118,3 +120,25 @@ def frame_rows(values, center, double zoom, double rounding, out, slack):
             to_frame(&frame, <const double*>start, <float*>target)
         else:
             to_frame(&frame, <const double*>start, <double*>target)
+
+
+def place_on_sphere(const double[:, ::1] angles not None, double half_turn,
+                    double[:, ::1] units not None):
+    """Turn latitudes and longitudes into unit vectors. Return a row out of range, or -1."""
+    cdef Py_ssize_t row, bad = -1
+    cdef double latitude, longitude, ring, pole = half_turn / 2
+    with nogil:
+        for row in range(angles.shape[0]):
+            latitude, longitude = angles[row, 0], angles[row, 1]
+            # The allowance is for radians that were rounded to float32.
+            if max(fabs(latitude) * 4, fabs(longitude)) > 2 * half_turn * (1 + 1e-6):
+                bad = row
+                break
+            # One place gets one vector, however its longitude is written.
+            if longitude >= half_turn or longitude < -half_turn:
+                longitude -= copysign(2 * half_turn, longitude)
+            ring = 0 if fabs(latitude) == pole else cos(latitude * (M_PI / half_turn))
+            units[row, 0] = ring * cos(longitude * (M_PI / half_turn))
+            units[row, 1] = ring * sin(longitude * (M_PI / half_turn))
+            units[row, 2] = sin(latitude * (M_PI / half_turn))
+    return bad

@@ -20,6 +20,21 @@ def unit_rows(values: Any, out: Any) -> int: ...
 def frame_rows(
     values: Any, center: Any, zoom: float, rounding: float, out: Any, slack: Any
 ) -> None: ...
+def place_on_sphere(angles: Array, half_turn: float, units: Array) -> int: ...
+def hash_items(
+    values: Array, offsets: Array | None, width: int, hashes: Array, start: int, stop: int
+) -> None: ...
+def hash_bits(words: Array, hashes: Array, start: int, stop: int) -> None: ...
+def find_repeats(
+    values: Array,
+    offsets: Array | None,
+    width: int,
+    hashes: Array,
+    table: Array,
+    firsts: Array,
+    start: int,
+    stop: int,
+) -> int: ...
 
 @final
 class Vectors(Measure):

@@ -1,5 +1,5 @@
 # Eager swaps of medoids (Schubert and Rousseeuw's FasterPAM, Information Systems 101, 2021),
-# and the random draws of the streaming estimators.
+# and the random draws and sums of the streaming estimators.
 
 cimport cython
 from libc.math cimport INFINITY
@@ -122,3 +122,13 @@ def draw(uint64_t seed, int64_t start, int64_t stop, const double[::1] masses, d
                 keys[parent], rows[parent] = keys[child], rows[child]
                 parent, child = child, 2 * child + 1
             keys[parent], rows[parent] = key, row
+
+
+def add_up(const double[::1] values not None):
+    """A sum in one fixed order. NumPy's depends on the processor."""
+    cdef Py_ssize_t i
+    cdef double total = 0
+    with nogil:
+        for i in range(values.shape[0]):
+            total += values[i]
+    return total

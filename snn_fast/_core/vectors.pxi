@@ -2,9 +2,9 @@
 #
 # Each item has its stored values, which give the distance, and a sketch, which gives spans
 # and keys. A sketch may be the values themselves, their float32 image, or their leading
-# principal components followed by the length of what those leave out.
+# principal components followed by what those leave out, or by its length.
 
-from libc.math cimport asin, sin
+from libc.math cimport asin
 
 cdef enum:
     FIRST_STAGE = 12  # columns of a rotated sketch before the first look at the limits
@@ -81,6 +81,10 @@ cdef uint32_t sketch_keys(Norm* norm, Vectors measure, const real* tile, Py_ssiz
     cdef real value, weight = 0
     cdef int32_t near, point_limit
     cdef uint32_t written = 0
+    if Norm is not Clipped:
+        if measure.n_lanes == 1 and width >= 8:
+            return lone_keys(norm, measure, <const real*>measure.query_sketches
+                             + measure.query[0] * width, start, count, limits, point_limits, out)
     while first < count:
         point_limit = -1
         for row in range(GROUP):
@@ -115,6 +119,23 @@ cdef uint32_t sketch_keys(Norm* norm, Vectors measure, const real* tile, Py_ssiz
             done, stage = stage, (2 * stage if 3 * stage < width else width)
         first += GROUP
     return written & first_bits(count)
+
+
+cdef uint32_t lone_keys(Norm* norm, Vectors measure, const real* query, Py_ssize_t start,
+                        Py_ssize_t count, const int32_t* limits, const int32_t* point_limits,
+                        int32_t* out) noexcept nogil:
+    """One query would leave the other lanes idle, so here its columns lie across them."""
+    cdef Py_ssize_t width = measure.n_sketched, row, lane
+    cdef const real* rows = <const real*>measure.sketches + start * width
+    cdef int32_t key
+    cdef uint32_t written = 0
+    for row in range(count):
+        key = to_key(rough_sum(norm, query, rows + row * width, width))
+        if key <= max(limits[0], point_limits[row]):
+            written |= <uint32_t>1 << row
+            for lane in range(WIDTH):
+                out[row * WIDTH + lane] = key
+    return written
 
 
 cdef void sketch_spans(Norm* norm, Vectors measure, const real* tile, Py_ssize_t point,

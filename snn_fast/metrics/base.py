@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from .._core import content
+from .. import _core
 from ..items import Array, Items
 from ..threads import Workers, ranges
 from .forms import is_table
@@ -30,6 +30,8 @@ class Prepared(NamedTuple):
 class Space:
     # The route that is right for all data in this space, or None to let a probe choose.
     route: str | None = None
+    # The route where there are too few points to probe.
+    unprobed_route = "tree"
     # Distances are Python calls: one thread makes them, and the tree keeps paths to save them.
     costly = False
 
@@ -95,7 +97,7 @@ class Metric:
         """Refuse a distance that is plainly in the wrong unit."""
 
     def hash_block(self, items: Items, hashes: Array, start: int, stop: int) -> None:
-        content.hash_items(*items.flat, hashes, start, stop)
+        _core.search.hash_items(*items.flat, hashes, start, stop)
 
     def scatter(self, items: Items, rows: Array | None, workers: Workers) -> Array:
         """A 63-bit number for each item, the same for equal items."""
@@ -112,11 +114,9 @@ class Metric:
         `rows` has the items' row numbers, where those are not their positions.
         """
         hashes, firsts = self.scatter(items, rows, workers), np.empty(len(items), np.int32)
-        table, blocks = (
-            np.zeros(1 << (2 * len(items)).bit_length(), np.int32),
-            ranges(len(items), 1 << 20),
-        )
-        found = [content.find_repeats(*items.flat, hashes, table, firsts, *b) for b in blocks]
+        table = np.zeros(1 << (2 * len(items)).bit_length(), np.int32)
+        arrays = (*items.flat, hashes, table, firsts)
+        found = [_core.search.find_repeats(*arrays, *b) for b in ranges(len(items), 1 << 20)]
         return hashes, firsts if any(found) else None
 
     def check_columns(self, chunk: Any, n_columns: int, first_row: int) -> None:

@@ -62,11 +62,11 @@ MISSING = -np.finfo(np.float64).max / 2  # finite, so that missing cells compare
 
 def category_key(value: Any) -> float:
     """A number is its own key. Other values get one of 2**60 floats below -2**700."""
-    if is_missing(value):
-        return MISSING
-    number = None if isinstance(value, str) else as_float(value)
-    if number is not None and abs(number) < 2.0**700:
-        return number
+    if not isinstance(value, str):
+        if is_missing(value):
+            return MISSING
+        if (number := as_float(value)) is not None and abs(number) < 2.0**700:
+            return number
     bits = digest(value)
     return -math.ldexp(2**52 + bits % 2**52, 700 + (bits >> 56))
 

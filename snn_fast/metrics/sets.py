@@ -12,7 +12,6 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 
 from .. import _core
-from .._core import content
 from ..items import Array, Items, offsets_of
 from ..threads import Workers
 from .base import Metric, Prepared, Space
@@ -99,7 +98,7 @@ class Jaccard(Metric):
 
     def hash_block(self, items: Items, hashes: Array, start: int, stop: int) -> None:
         if self.packed:
-            content.hash_bits(items.values, hashes, start, stop)
+            _core.search.hash_bits(items.values, hashes, start, stop)
         else:
             super().hash_block(items, hashes, start, stop)
 

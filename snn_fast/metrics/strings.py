@@ -48,6 +48,8 @@ class Levenshtein(Metric):
 class StringSpace(Space):
     """The notes are the kernel's bags of characters."""
 
+    unprobed_route = "scan"
+
     def prepare(self, items: Items, workers: Workers) -> Prepared:
         assert items.offsets is not None
         bags = np.empty(len(items), np.uint32)

@@ -49,7 +49,7 @@ def cells_of(column: Any) -> Array:
     if hasattr(column, "factorize") and (
         column.dtype == object or not isinstance(column.dtype, np.dtype)
     ):
-        codes, distinct = column.factorize()
+        codes, distinct = column.array.factorize()
         return np.append(cells_of(np.asarray(distinct)), MISSING)[codes]
     array = np.asarray(column)
     if array.dtype.kind in "mM":

@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from .. import _core
-from .._core import content
 from ..items import Array, Items
 from ..threads import Workers, single_threaded_blas
+from .axes import Axes, principal_axes
 from .base import Metric, Prepared, Space
 from .forms import numeric_rows, refuse_rows
 
@@ -18,12 +18,6 @@ EARTH_RADIUS = 6371.0088  # kilometres; the IUGG mean
 LARGEST_VALUE = 1e150  # squares of differences must not overflow
 
 NARROW = 4  # columns up to which float64 lanes cost little, and the tree always wins
-SAMPLE_ROWS = 1024
-
-# Principal components pay when a few of them hold much of the variance.
-MIN_ROTATED_COLUMNS, MIN_ROTATED_ROWS = 24, 2000
-MAX_COMPONENTS = 95
-LEADING_COMPONENTS, LEADING_SHARE, KEPT_SHARE = 12, 0.5, 0.75
 
 
 def finite_rows(chunk: Any, first_row: int, metric: str) -> Array:
@@ -104,7 +98,7 @@ class Sphere(Minkowski):
                 f"got {angles.shape[1]}"
             )
         units = np.empty((len(angles), 3))
-        bad = content.place_on_sphere(angles, self.half_turn, units)
+        bad = _core.search.place_on_sphere(angles, self.half_turn, units)
         if bad >= 0:
             advice = (
                 "latitude comes first, within ±90 degrees, and longitude is within ±360"
@@ -140,11 +134,10 @@ class VectorSpace(Space):
         self.kind, self.unit = kind, unit
         self.single = values.shape[1] > NARROW
         self.route = None if self.single else "tree"
-        self.axes: Array | None = None
-        sample = values[:: -(-len(values) // (SAMPLE_ROWS if self.single else 64))]
-        few = sample[:: -(-len(sample) // 64)]
+        self.axes: Axes | None = None
+        few = values[:: -(-len(values) // 64)]
         self.center = np.zeros((2, values.shape[1]))  # as `frame_rows` wants it
-        self.center[0] = np.sort(few, axis=0)[min(len(sample), 64) // 4]
+        self.center[0] = np.sort(few, axis=0)[len(few) // 4]
         extents = np.sort(np.abs(few - self.center[0]).max(axis=1))
         extents = extents[extents > 0]
         typical = extents[len(extents) // 2] if len(extents) else 1.0
@@ -152,15 +145,8 @@ class VectorSpace(Space):
         self.zoom = 2.0 ** min(-math.frexp(typical)[1], 1000)
         if not self.single:
             self._use_float64()
-        elif (
-            may_rotate
-            and kind in ("euclidean", "cosine")
-            and values.shape[1] >= MIN_ROTATED_COLUMNS
-            and len(values) >= MIN_ROTATED_ROWS
-        ):
-            deviations = sample - self.center[0]
-            usual = np.abs(deviations).max(axis=1) < 1e3 * typical
-            self.axes = principal_axes(deviations[usual] * self.zoom)
+        elif may_rotate and kind in ("euclidean", "cosine"):
+            self.axes = principal_axes(values, self.center[0], self.zoom)
 
     def _use_float64(self) -> None:
         self.single, self.axes = False, None
@@ -184,8 +170,8 @@ class VectorSpace(Space):
                 return Prepared(items)
             bound = 2 * LARGEST_VALUE / self.zoom
             return Prepared(items, Items(values.astype(np.float64).clip(-bound, bound) * self.zoom))
-        width = values.shape[1] if self.axes is None else self.axes.shape[1]
-        sketches = np.empty((len(values), width + (width < values.shape[1])), np.float32)
+        width = values.shape[1] if self.axes is None else self.axes.width
+        sketches = np.empty((len(values), width), np.float32)
         slack = np.empty(len(values), np.float32)
         least = max(1, (1 << 16) // values.shape[1])
         with nullcontext() if self.axes is None or len(values) <= 64 else single_threaded_blas:
@@ -198,20 +184,17 @@ class VectorSpace(Space):
         # Each side of a pair is off by 2**-24 of its length, and the lengths differ by no more
         # than the distance, whose own share the kernel's relative error covers.
         rounding = 2.0**-22 * (math.sqrt(width) if self.kind == "manhattan" else 1)
-        if axes is not None and axes.shape[1] < width:
+        if axes is not None and axes.n_rest == 1:
             rounding += 8 * math.sqrt(width * 2.0**-52)  # the length that is left out cancels
         moved = sketches if axes is None else np.empty(values.shape)
         _core.search.frame_rows(values, self.center, self.zoom, rounding, moved, slack)
         if axes is not None:
-            sketches[:, : axes.shape[1]] = turned = moved @ axes
-            if axes.shape[1] < width:
-                left = np.vecdot(moved, moved) - np.vecdot(turned, turned)
-                sketches[:, -1] = np.sqrt(np.maximum(left, 0))
+            axes.sketch(moved, sketches)
 
     def is_tight(self, points: Prepared) -> bool:
         if points.notes is None:
             return self.zoom == 1
-        whole = self.axes is None or self.axes.shape[0] == self.axes.shape[1]
+        whole = self.axes is None or self.axes.n_rest != 1
         return whole and points.notes.largest < np.inf
 
     def measure_to(self, points: Prepared) -> Any:
@@ -225,24 +208,3 @@ class VectorSpace(Space):
             scales=self.scales,
             weights=self.weights,
         )
-
-
-def principal_axes(sample: Array) -> Array | None:
-    """Orthonormal columns, by falling variance, or None if the variance is spread too evenly.
-
-    Any orthonormal axes give true bounds, so one round of subspace iteration is enough.
-    """
-    sample = sample - sample.mean(axis=0)
-    width = sample.shape[1]
-    with single_threaded_blas:
-        basis = np.eye(width) if width <= 2 * MAX_COMPONENTS else None
-        if basis is None:
-            start = np.random.default_rng(0).standard_normal((width, MAX_COMPONENTS + 32))
-            basis = np.linalg.qr(sample.T @ (sample @ start))[0]
-        reduced = sample @ basis
-        variances, turn = np.linalg.eigh(reduced.T @ reduced)
-        axes = basis @ turn[:, ::-1]
-    shares = np.cumsum(variances[::-1]) / max(np.einsum("ij,ij->", sample, sample), 1e-300)
-    if basis.shape[1] == width:
-        return axes if shares[LEADING_COMPONENTS - 1] >= LEADING_SHARE else None
-    return axes[:, :MAX_COMPONENTS].copy() if shares[MAX_COMPONENTS - 1] >= KEPT_SHARE else None

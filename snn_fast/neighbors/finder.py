@@ -10,7 +10,7 @@ from ..metrics import Prepared
 from ..threads import Workers
 from .index import TILE, Index, inverse
 from .lists import Lists, Rule
-from .search import CLEARLY_PRUNED, SCAN_UNPROBED, query_job
+from .search import CLEARLY_PRUNED, UNPROBED, query_job
 
 MOST_KEPT_K = 1024  # a lookup for more neighbours would hold much memory, and save little time
 
@@ -61,7 +61,7 @@ class Finder:
         job, order = query_job(index, items, rule, self.ranks, workers)
         if route == "auto":
             route = index.space.route or "tree"
-            if index.space.route is None and n >= SCAN_UNPROBED:
+            if index.space.route is None and n >= UNPROBED:
                 seconds, visited = job.probe("tree", workers)
                 if visited > CLEARLY_PRUNED and job.probe("scan", workers)[0] < seconds:
                     route = "scan"

@@ -18,10 +18,11 @@ from .lists import ENTRY_BYTES, Lists, Rule, collect
 
 ALGORITHMS = ("auto", "tree", "scan")
 
-SCAN_UNPROBED = 2000  # points, below which a probe would cost more than a wrong choice
+UNPROBED = 2000  # points, below which a probe would cost more than a wrong choice
 CLEARLY_PRUNED = 0.03  # a tree that visits no more of the points than this needs no rival
-# A scan that serves both ends of each pair, against one that serves the query alone.
-TWO_WAY_COST = 0.5
+# A scan that serves both ends of each pair, against one that serves the query alone: half the time,
+# plus these seconds for each neighbour, since its lists are filled one offer at a time.
+TWO_WAY_SHARE, OFFER_SECONDS = 0.5, 1.2e-7
 SPOT_CHECKED = 16  # items whose distances a function must first get right
 
 
@@ -98,7 +99,7 @@ class Job:
         return collect(selection.close_all, blocks, self.rule, workers, most=selection.counts())
 
     def probe(self, route: str, workers: Workers) -> tuple[float, float]:
-        """The time that a few tiles take, and the share of the points that they visit."""
+        """From a few tiles: the time that a query takes, and the share of the points it visits."""
         n = len(self)
         n_tiles = min(max(n // 3000, 2), 24)
         starts = [(2 * i + 1) * n // (2 * n_tiles) // TILE * TILE for i in range(n_tiles)]
@@ -114,7 +115,7 @@ class Job:
             return time.thread_time() - began, searches().n_visited - visited
 
         seconds, visited = np.sum(workers.map(trial, range(n_tiles)), axis=0)
-        return seconds, visited / (n_tiles * len(self.index))
+        return seconds / (n_tiles * TILE), visited / (n_tiles * len(self.index))
 
 
 def own_job(index: Index, rule: Rule, ranks: Array) -> Job:
@@ -133,8 +134,8 @@ def plan_search(
 
     prepared = space.prepare(items, workers)
     route = space.route if algorithm == "auto" else algorithm
-    if route is None and len(items) < SCAN_UNPROBED:
-        route = "scan"
+    if route is None and len(items) < UNPROBED:
+        route = space.unprobed_route
     if route == "tree" and space.costly and not seems_metric(space, prepared):
         route = "scan"
     tree = None
@@ -150,8 +151,10 @@ def plan_search(
         scan = tree
     else:
         scan = job_on(index or build_tree(space, prepared, workers))
-    if tree is not None and tree_seconds < TWO_WAY_COST * scan.probe("scan", workers)[0]:
-        return tree, "tree"
+    if tree is not None:
+        scan_seconds = TWO_WAY_SHARE * scan.probe("scan", workers)[0] + OFFER_SECONDS * rule.k
+        if tree_seconds < scan_seconds:
+            return tree, "tree"
     return scan, "scan"
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
-from .._core import content
+from .._core import swaps
 from ..items import Array, Items
 from ..metrics import Metric, Prepared, Space
 from ..neighbors.index import TILE, measures, threads_for
@@ -54,7 +54,7 @@ def _cost(rows: Rows, workers: Workers, choices: Choices, keeps_labels: bool) ->
     out = np.empty((len(choices.items) // choices.size, choices.size + 1))
     for number, (labels, distances) in enumerate(nearest(choices, rows.items, workers)):
         out[number, :-1] = np.bincount(labels, minlength=choices.size)
-        out[number, -1] = content.add_up(distances)
+        out[number, -1] = swaps.add_up(distances)
         if keeps_labels:
             rows.state[number] = labels
     return out

@@ -121,17 +121,16 @@ class Reader:
         arena, workers = Arena(), runner.workers
         if not runner.fits(2 * n_rows * out_bytes):
             arena = Arena(scratch_root(scratch_dir), 0)
-        out, each = (
-            arena.zeros((n_rows, *shape), dtype),
-            4 * self.row_bytes + out_bytes + working_bytes,
-        )
+        out = arena.zeros((n_rows, *shape), dtype)
+        each = 4 * self.row_bytes + out_bytes + working_bytes
 
         def fill(block: Block) -> None:
             inner = workers if working_bytes else workers.child()
             out[block.start : block.stop] = function(block.load(), inner)
             arena.release()
 
-        size: float = min(max(n_rows // workers.n_threads + 1, 4096), 4 * ENCODED_AT_ONCE / each)
+        least = min(self.rows_in(ENCODED_AT_ONCE / 2, out_bytes + 64), 1 << 13)
+        size: float = workers.block_size(n_rows, least, int(8 * ENCODED_AT_ONCE / each) + 1, 1)
         if working_bytes:
             size = n_rows if runner.fits(4 * n_rows * each) else runner.budget / 4 / each
         alone = working_bytes or self.metric.name == "callable"

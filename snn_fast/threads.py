@@ -76,8 +76,11 @@ class Workers:
 
     def blocks(self, n: int, least: int, most: int, step: int = 1) -> list[tuple[int, int]]:
         """Ranges that cover 0..n: a few for each thread, of between `least` and `most`."""
-        size = n if self._is_light(n, least) else -(-n // (6 * self.n_threads))
-        return ranges(n, -(-min(max(size, least), most) // step) * step)
+        return ranges(n, -(-self.block_size(n, least, most) // step) * step)
+
+    def block_size(self, n: int, least: int, most: int, per_thread: int = 6) -> int:
+        size = n if self._is_light(n, least) else -(-n // (per_thread * self.n_threads))
+        return min(max(size, least), most)
 
     def _is_light(self, n: int, least: int) -> bool:
         """Starting the helpers and ending them takes as long as two or so of the least blocks."""

@@ -11,11 +11,15 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t
 
 import numpy as np
 
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void*)
+
 include "tolerance.pxi"
 
 cdef enum:
     MEMBER = 2
     OWNER = 1
+    CACHED_LISTS = 1 << 15  # lists that lie farther apart than this miss the cache
 
 
 @cython.final
@@ -28,7 +32,7 @@ cdef class Side:
     cdef const double[::1] distances
     cdef const uint8_t[::1] capped
     cdef const int32_t[::1] names
-    cdef bint is_subset, any_capped
+    cdef bint is_subset, any_capped, is_scattered
     cdef int32_t first, stop, longest
 
     def __init__(self, lists, int32_t first, int32_t stop, names, bint heed_cap):
@@ -36,6 +40,30 @@ cdef class Side:
         self.points, self.distances, self.names = lists.points, lists.distances, names
         self.first, self.stop, self.longest = first, stop, lists.counts.max(initial=0)
         self.is_subset, self.any_capped = names is not None, heed_cap and lists.capped.any()
+        cdef Py_ssize_t row, votes = 0, n = self.counts.shape[0]
+        for row in range(0, n if names is None else 0, n // 64 + 1):
+            if self.counts[row]:
+                votes += abs(self.points[self.starts[row]] - first - row) > CACHED_LISTS
+        self.is_scattered = votes > 16
+
+    cdef inline void look_ahead(self, Py_ssize_t row, uint8_t* marks) noexcept nogil:
+        """Ask for the lists that the next rows will meet, a step of the way for each row."""
+        cdef Py_ssize_t entry, other, last, n = self.counts.shape[0]
+        if row + 4 >= n:
+            return
+        for entry in range(self.starts[row + 4], self.starts[row + 4] + self.counts[row + 4]):
+            other = min(<uint32_t>(self.points[entry] - self.first), n - 1)
+            prefetch(&self.starts[other])
+            prefetch(&self.counts[other])
+            prefetch(marks + self.points[entry])
+        for entry in range(self.starts[row + 2], self.starts[row + 2] + self.counts[row + 2]):
+            other = min(<uint32_t>(self.points[entry] - self.first), n - 1)
+            prefetch(&self.points[0] + self.starts[other])
+            last = self.starts[other] + self.counts[other] - 1
+            prefetch(&self.points[0] + last)
+            if self.distances.shape[0]:
+                prefetch(&self.distances[0] + last)
+        marks[self.first + row] = 0  # as it is; GCC drops a call that only prefetches
 
     cdef inline Py_ssize_t find(self, int32_t name) noexcept nogil:
         """The number of this point's list, or -1."""
@@ -112,6 +140,8 @@ def find_links(Side own not None, Side other not None, rule, bint one_way, bint 
     cdef bint can_skip = symmetric and other.distances.shape[0] and not other.is_subset
     with nogil:
         for row in range(start, stop):
+            if own.is_scattered:
+                own.look_ahead(row, mark)
             name, n_mine = own.names[row] if own.is_subset else own.first + row, own.counts[row]
             n_picked = n_mine and pick(own, other, row, name, look_down, can_skip, places)
             if not n_picked:

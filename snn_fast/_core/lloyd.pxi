@@ -68,11 +68,6 @@ def lay_out(const double[:, ::1] centers not None, const double[:, ::1] previous
     return arrays
 
 
-cdef inline double squared_distance(const real* row, const double* center,
-                                    Py_ssize_t width) noexcept nogil:
-    return exact_sum(<Squares*>NULL, row, center, width, NULL, NULL)
-
-
 cdef inline Py_ssize_t list_spent(const float* leads, Py_ssize_t start, Py_ssize_t stop,
                                   int32_t* out, Py_ssize_t count) noexcept nogil:
     """Append the rows whose lead is not above 0 to the `count` in `out`, and return how many."""
@@ -312,9 +307,8 @@ cdef void take_rows(Pass self, const real* rows, const int32_t* active, Py_ssize
             for group in range(self.n_groups):
                 self.bounds[1 + group, row] = 0
             continue
-        square = rough_sum(
-            <Squares*>NULL, <const float*>&self.values[i, 0], &self.center_rows[label, 0], width
-        )
+        square = sum_columns(<Squares*>NULL, <float>0, <const float*>&self.values[i, 0],
+                             &self.center_rows[label, 0], width, NULL, NULL)
         self.own_low[i] = max(sqrtf(square) * self.below - self.notes[0, label], <float>0)
         self.bounds[0, row] = self.upper_bound(self.own_low[i], label)
 

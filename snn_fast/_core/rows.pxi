@@ -91,7 +91,7 @@ cdef void to_frame(const Framing* frame, const real* values, other_real* out) no
     for row in range(frame.n_rows):
         for column in range(width):
             out[column] = min(max(values[column] - center[column], -bound), bound) * zoom
-        length = sqrt(exact_sum(<Squares*>NULL, out, center + width, width, NULL, NULL))
+        length = sqrt(squared_distance(out, center + width, width))
         # The floor covers squares that underflow.
         frame.slack[row] = (
             frame.rounding * length + 1e-17 if length < FLOAT32_CLAMP / 2 else INFINITY

@@ -35,8 +35,8 @@ cdef void exact_sums(Norm* norm, Vectors measure, const real* queries, const oth
     cdef Py_ssize_t width = measure.n_values, pair
     cdef bint tiny = False
     for pair in range(count):
-        out[pair] = exact_sum(
-            norm, queries + measure.query[lanes[pair]] * width,
+        out[pair] = sum_columns(
+            norm, <double>0, queries + measure.query[lanes[pair]] * width,
             values + points[pair] * width, width, scales, weights,
         )
     if Norm is Squares:
@@ -130,7 +130,7 @@ cdef uint32_t lone_keys(Norm* norm, Vectors measure, const real* query, Py_ssize
     cdef int32_t key
     cdef uint32_t written = 0
     for row in range(count):
-        key = to_key(rough_sum(norm, query, rows + row * width, width))
+        key = to_key(sum_columns(norm, <real>0, query, rows + row * width, width, NULL, NULL))
         if key <= max(limits[0], point_limits[row]):
             written |= <uint32_t>1 << row
             for lane in range(WIDTH):

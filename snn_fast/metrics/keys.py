@@ -81,3 +81,10 @@ def keys_of(values: list[Any], key: Callable[[Any], Any], dtype: type) -> Array:
     if len(set(present)) < len(present):
         raise ValueError("some unequal values have the same repr; convert them to strings first")
     return np.fromiter(map(keys.__getitem__, values), dtype, len(values))
+
+
+def numbered(vocabulary: Array, keys: Array) -> Array:
+    """Each key's place in a sorted vocabulary, counted from 1, or 0 if it is not there."""
+    places = np.searchsorted(vocabulary, keys, "right")
+    places *= vocabulary.take(places - 1) == keys
+    return places

@@ -16,7 +16,7 @@ from ..items import Array, Items, offsets_of
 from ..threads import Workers
 from .base import Metric, Prepared, Space
 from .forms import as_list, numeric_rows, refuse_rows
-from .keys import element_key, keys_of
+from .keys import element_key, keys_of, numbered
 
 TABLE_ROWS = 1 << 16  # the most that the kernel's table can tell apart
 # Set bits to a word, above which counting words beats adding up a table row for each bit.
@@ -140,8 +140,9 @@ class SetSpace(Space):
         self.vocabulary = np.unique(np.append(elements, np.uint64(0)))
 
     def prepare(self, items: Items, workers: Workers) -> Prepared:
-        places = np.searchsorted(self.vocabulary, items.values).clip(max=len(self.vocabulary) - 1)
-        rows = np.where(self.vocabulary[places] == items.values, places % (TABLE_ROWS - 1) + 1, 0)
+        rows = numbered(self.vocabulary, items.values)
+        if len(self.vocabulary) >= TABLE_ROWS:
+            rows = np.where(rows, rows % (TABLE_ROWS - 1) + 1, 0)
         return Prepared(items, Items(rows.astype(np.uint16), items.offsets))
 
     def sizes(self, prepared: Prepared) -> Array:

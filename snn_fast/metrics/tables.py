@@ -15,7 +15,7 @@ from ..items import Array, Items
 from ..threads import Workers
 from .base import Metric, Prepared, Space
 from .forms import check_two_dimensions, is_table, refuse_rows, suggestion
-from .keys import MISSING, category_key, is_missing, keys_of
+from .keys import MISSING, category_key, is_missing, keys_of, numbered
 from .vectors import LARGEST_VALUE, VectorSpace
 
 FARTHEST_NUMBER = -(2.0**700)  # the keys of text and of missing cells lie below this
@@ -136,7 +136,7 @@ class Hamming(Metric):
     def space(self, items: Items, alike_everywhere: bool = False) -> Space:
         kept = self.weights > 0
         ranges = np.where(self.numeric & (self.highs > self.lows), self.highs - self.lows, 0)
-        return TableSpace(self.lows[kept], ranges[kept], self.weights[kept])
+        return TableSpace(items.values, self.lows[kept], ranges[kept], self.weights[kept])
 
 
 class Gower(Hamming):
@@ -170,29 +170,29 @@ class Gower(Hamming):
 
 
 class TableSpace(VectorSpace):
-    """A sketch has numbers as shares of their range, and categories hashed to small integers."""
+    """A sketch has numbers as shares of their range, and categories numbered."""
 
-    def __init__(self, lows: Array, ranges: Array, weights: Array) -> None:
+    def __init__(self, cells: Array, lows: Array, ranges: Array, weights: Array) -> None:
         self.kind, self.zoom, self.axes = "mixed", 1.0, None
         self.weights, self.unit = weights, float(weights.sum())
         self.numeric = ranges > 1e-300
         self.lows = lows[self.numeric]
         self.scales = np.divide(1, ranges, out=np.full(len(ranges), 2.0**1023), where=self.numeric)
+        self.vocabulary = np.unique(np.append(cells[:, ~self.numeric], MISSING))
 
     def finer(self, prepared: Prepared, vantages: Array, rims: Array) -> Self | None:
         return None
 
     def prepare(self, items: Items, workers: Workers) -> Prepared:
         assert self.scales is not None
-        bits = (items.values + 0.0).view(np.uint64)
-        bits ^= bits >> np.uint64(32)
-        bits *= np.uint64(0x9E3779B97F4A7C15)
-        sketches = (bits >> np.uint64(40)).astype(np.float32)
-        numbers = items.values[:, self.numeric]
-        with np.errstate(over="ignore"):
-            shares = ((numbers - self.lows) * self.scales[self.numeric]).clip(-1, 2)
-        sketches[:, self.numeric] = np.where(numbers == MISSING, 4, shares)
+        cells, sketches = items.values, np.empty(items.values.shape, np.float32)
+        sketches[:, ~self.numeric] = numbered(self.vocabulary, cells[:, ~self.numeric])
+        if len(self.lows):
+            numbers = cells[:, self.numeric]
+            with np.errstate(over="ignore"):
+                shares = ((numbers - self.lows) * self.scales[self.numeric]).clip(-1, 2)
+            sketches[:, self.numeric] = np.where(numbers == MISSING, 4, shares)
         return Prepared(items, Items(sketches), Items(np.full(len(items), 2.0**-21, np.float32)))
 
     def is_tight(self, points: Prepared) -> bool:
-        return False  # two categories may hash alike
+        return len(self.vocabulary) < 2**24  # beyond which float32 gives two the same number

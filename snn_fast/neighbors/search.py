@@ -60,8 +60,10 @@ class Job:
         return lambda *block: searches().scan(len(self.index), *block)
 
     def blocks(self, workers: Workers) -> list[tuple[int, int]]:
-        quick = self.index.space.route == "tree" and not self.index.space.costly
-        return workers.blocks(len(self), 16 * TILE if quick else TILE, 8192 if quick else 512, TILE)
+        if self.index.space.route != "tree" or self.index.space.costly:
+            return workers.blocks(len(self), TILE, 512, TILE)
+        is_scattered = 8 * len(self) < len(self.index)  # then a tile's lanes share little work
+        return workers.blocks(len(self), (4 if is_scattered else 16) * TILE, 8192, TILE)
 
     def run(
         self, route: str, workers: Workers, has_room: Callable[[float], bool] = memory.fits

@@ -23,13 +23,14 @@ WEIGHT, MAGNITUDE, COUNT = -3, -2, -1  # the columns that follow a cluster's sum
 CANCELLED = 2.0**-16
 # Centres times columns, up to which meeting every centre is quicker than keeping groups.
 UNBOUNDED = {"avx512": 4000, "avx2": 1200, "baseline": 200}
+WIDEST_UNBOUNDED = 96  # columns; wider rows take too long to lay across the lanes
 ROUNDING = 1e-11  # of its magnitude: a row this near to its centre is on it
 
 
 def count_groups(n_clusters: int, width: int) -> tuple[int, int]:
     """The groups of centres, and the packs in each. A row's bounds stay about its own size."""
     n_packs = -(-n_clusters // _core.lloyd.PACK_SIZE)
-    if n_clusters * (width + 2) <= UNBOUNDED[_core.variant]:
+    if n_clusters * (width + 2) <= UNBOUNDED[_core.variant] and width <= WIDEST_UNBOUNDED:
         return 0, n_packs
     group_packs = -(-n_packs // max(width // 2, 8))
     return -(-n_packs // group_packs), group_packs

@@ -49,7 +49,8 @@ def extensions() -> list[Extension]:
             Extension(
                 f"snn_fast._core.{source.stem}",
                 [source.as_posix()],
-                define_macros=[("CPU_LEVEL", str(level))],
+                # Without AVX-512's 32 wide registers, a group of four would spill.
+                define_macros=[("CPU_LEVEL", str(level)), ("GROUP", "4" if level == 2 else "2")],
                 extra_compile_args=FLAGS
                 + VARIANTS[variant or "baseline"]
                 + OWN_FLAGS.get(source.stem, []),

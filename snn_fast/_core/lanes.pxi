@@ -16,6 +16,8 @@ import numpy as np
 cdef extern from * nogil:
     # Set by setup.py: 0 for the baseline, 1 for AVX2, 2 for AVX-512.
     const int CPU_LEVEL
+    # Also set there: the rows that pass over a tile together, so that their steps overlap in time.
+    enum: GROUP
     int count_bits "__builtin_popcountll"(uint64_t)
     int lowest_bit "__builtin_ctzll"(uint64_t)
     void prefetch "__builtin_prefetch"(const void*)

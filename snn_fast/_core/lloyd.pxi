@@ -39,7 +39,7 @@ def lay_out(const double[:, ::1] centers not None, const double[:, ::1] previous
     cdef double zoom = frame.zoom, length
     arrays = (
         aligned(n_slots * (width + 1), np.float32).reshape(-1, width + 1, PACK),
-        np.full((k + ABREAST, width), np.inf, np.float32),
+        np.full((k + GROUP, width), np.inf, np.float32),
         np.empty((3, k), np.float32), np.zeros(n_slots // group_lanes + 1, np.float32),
         np.empty(k, np.int32),
     )

@@ -15,7 +15,6 @@ cdef enum:
     FAR = 0x7FFFFFFF  # a key beyond every limit
     FLOAT_INFINITY_KEY = 0x7F800000
     DOUBLE_INFINITY_KEY = 0x7FF00000
-    GROUP = 4  # points that pass over a tile together, so that their steps overlap in time
     MAX_LEVELS = 16  # of a tree over 2**31 points
     # Inner-loop steps between looks at Ctrl-C: some tens of milliseconds.
     CHECK_INTERVAL = 1 << 24

@@ -63,7 +63,7 @@ cdef inline Py_ssize_t make_room(const Rows* rows, Py_ssize_t slot, double dista
     cdef Py_ssize_t place = stop, size = stop - start, half
     cdef double* distances = rows.distances
     cdef int32_t* points = rows.points
-    if size <= SHORT_LIST:
+    if size <= SHORT_LIST or distance > distances[stop - SHORT_LIST // 2]:
         while True:
             distances[place], points[place] = distances[place - 1], points[place - 1]
             place -= 1

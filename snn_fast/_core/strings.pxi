@@ -9,6 +9,7 @@
 
 cdef enum:
     WORD = 16
+    TOGETHER = 4  # points in a group, whose steps overlap in time
     BAG_EDITS = 3  # beyond this limit, bags rule out too little
 
 
@@ -46,9 +47,9 @@ cdef inline void advance(uint16_t match, uint16_t* rises, uint16_t* falls, uint1
 # Points that pass over the tile together. They end together, so the shorter ones start late:
 # a step with no match and no carry leaves the first column as it is.
 cdef struct Group:
-    const uint32_t* ends[GROUP]
-    int32_t lengths[GROUP]
-    int32_t* keys[GROUP]
+    const uint32_t* ends[TOGETHER]
+    int32_t lengths[TOGETHER]
+    int32_t* keys[TOGETHER]
     int32_t shortest, longest
 
 
@@ -129,13 +130,13 @@ cdef class Strings(Measure):
                     self.n_rows += 1
         self.n_words = max(1, (self.longest + WORD - 1) // WORD)
         size = self.n_words * WIDTH
-        if (self.n_rows + 1 + 2 * GROUP) * size > self.room:
+        if (self.n_rows + 1 + 2 * TOGETHER) * size > self.room:
             with gil:
-                self.room = 2 * (self.n_rows + 1 + 2 * GROUP) * size
+                self.room = 2 * (self.n_rows + 1 + 2 * TOGETHER) * size
                 self.scratch = aligned(self.room, np.uint16)
                 self.used = <uint16_t*>address(self.scratch)
-        memset(self.used, 0, (self.n_rows + 1 + 2 * GROUP) * size * sizeof(uint16_t))
-        self.columns, self.matches = self.used + size, self.used + (1 + 2 * GROUP) * size
+        memset(self.used, 0, (self.n_rows + 1 + 2 * TOGETHER) * size * sizeof(uint16_t))
+        self.columns, self.matches = self.used + size, self.used + (1 + 2 * TOGETHER) * size
         for lane in range(self.n_lanes):
             text = self.query_text + self.query_offsets[self.query[lane]]
             for place in range(self.lengths[lane]):
@@ -153,23 +154,31 @@ cdef class Strings(Measure):
 
     cdef void short_edits(self, const Group* group) noexcept nogil:
         """The whole column is one word, and stays in registers."""
-        cdef uint16_t rises[GROUP][WIDTH]
-        cdef uint16_t falls[GROUP][WIDTH]
+        cdef uint16_t rises[TOGETHER][WIDTH]
+        cdef uint16_t falls[TOGETHER][WIDTH]
         cdef int32_t keys[WIDTH]
         cdef const uint16_t* match
+        cdef const uint16_t* matches = self.matches
+        cdef const uint32_t* row_of = self.row_of
         cdef const uint16_t* used = self.used
         cdef uint16_t started, up, down
         cdef Py_ssize_t left, row, lane
-        for row in range(GROUP):
+        for row in range(TOGETHER):
             for lane in range(WIDTH):
                 rises[row][lane], falls[row][lane] = 0xFFFF, 0
-        for left in range(group.longest, 0, -1):
-            for row in range(GROUP):
+        for left in range(group.longest, group.shortest, -1):
+            for row in range(TOGETHER):
                 match, started = self.match_at(group, row, left), left <= group.lengths[row]
                 for lane in range(WIDTH):
                     up, down = started, 0
                     advance(match[lane], &rises[row][lane], &falls[row][lane], &up, &down)
-        for row in range(GROUP):
+        for left in range(group.shortest, 0, -1):  # all have started, which saves a few steps
+            for row in range(TOGETHER):
+                match = matches + <Py_ssize_t>row_of[group.ends[row][-left]] * WIDTH
+                for lane in range(WIDTH):
+                    up, down = 1, 0
+                    advance(match[lane], &rises[row][lane], &falls[row][lane], &up, &down)
+        for row in range(TOGETHER):
             for lane in range(WIDTH):
                 keys[lane] = to_key(<float>(
                     group.lengths[row] + net_rise(rises[row][lane], falls[row][lane], used[lane])
@@ -181,30 +190,30 @@ cdef class Strings(Measure):
 
         The others come out too high, and are beyond every limit anyway.
         """
-        cdef uint16_t ups[GROUP][WIDTH]
-        cdef uint16_t downs[GROUP][WIDTH]
+        cdef uint16_t ups[TOGETHER][WIDTH]
+        cdef uint16_t downs[TOGETHER][WIDTH]
         cdef uint16_t rises[WIDTH]
         cdef uint16_t falls[WIDTH]
         cdef int32_t edits[WIDTH]
-        cdef const uint16_t* matches[GROUP]
+        cdef const uint16_t* matches[TOGETHER]
         cdef const uint16_t* match
         cdef uint16_t* state
         cdef uint16_t started
         cdef Py_ssize_t n_words = self.n_words, left, word, first, last, row, lane
-        for word in range(n_words * GROUP):
+        for word in range(n_words * TOGETHER):
             state = self.columns + 2 * word * WIDTH
             for lane in range(WIDTH):
                 state[lane], state[WIDTH + lane] = 0xFFFF, 0
         for left in range(group.longest, 0, -1):
-            for row in range(GROUP):
+            for row in range(TOGETHER):
                 matches[row], started = self.match_at(group, row, left), left <= group.lengths[row]
                 for lane in range(WIDTH):
                     ups[row][lane], downs[row][lane] = started, 0
             first = max(group.shortest - left - band, 0) // WORD
             last = min((group.longest - left + band) // WORD + 1, n_words)
             for word in range(first, last):
-                for row in range(GROUP):
-                    state = self.columns + 2 * (word * GROUP + row) * WIDTH
+                for row in range(TOGETHER):
+                    state = self.columns + 2 * (word * TOGETHER + row) * WIDTH
                     match = matches[row] + word * WIDTH
                     for lane in range(WIDTH):
                         rises[lane], falls[lane] = state[lane], state[WIDTH + lane]
@@ -212,12 +221,12 @@ cdef class Strings(Measure):
                                 &downs[row][lane])
                     for lane in range(WIDTH):
                         state[lane], state[WIDTH + lane] = rises[lane], falls[lane]
-            self.spend(GROUP * max(last - first, 1))
-        for row in range(GROUP):
+            self.spend(TOGETHER * max(last - first, 1))
+        for row in range(TOGETHER):
             for lane in range(WIDTH):
                 edits[lane] = group.lengths[row]
             for word in range(n_words):
-                state = self.columns + 2 * (word * GROUP + row) * WIDTH
+                state = self.columns + 2 * (word * TOGETHER + row) * WIDTH
                 match = self.used + word * WIDTH
                 for lane in range(WIDTH):
                     edits[lane] += net_rise(state[lane], state[WIDTH + lane], match[lane])
@@ -253,7 +262,7 @@ cdef class Strings(Measure):
         left = written
         while left:
             group.shortest, group.longest, band = INT32_MAX, 0, 0
-            for member in range(GROUP):
+            for member in range(TOGETHER):
                 row = lowest_bit(left) if left else row  # the last fills up a short group
                 left &= left - 1
                 length = <int32_t>(offsets[row + 1] - offsets[row])

@@ -5,7 +5,6 @@
 # whose low bits give way to the centre's number, so a lane's two lowest need only min and max.
 
 cdef enum:
-    ABREAST = 4  # centres that pass over the tile together
     STRETCH = 256  # rows that go through each stage together
     PITCH = STRETCH + 16  # between their columns, which then fall in different cache sets
     UNSURE = -2
@@ -13,7 +12,7 @@ cdef enum:
 
 cdef void sweep_tile(const float* tile, const float* centers, Py_ssize_t k, Py_ssize_t width,
                      int32_t mask, int32_t* firsts, int32_t* seconds) noexcept nogil:
-    cdef float sums[ABREAST][WIDTH]
+    cdef float sums[GROUP][WIDTH]
     cdef int32_t first[WIDTH]
     cdef int32_t second[WIDTH]
     cdef float value, gap
@@ -22,23 +21,23 @@ cdef void sweep_tile(const float* tile, const float* centers, Py_ssize_t k, Py_s
     for lane in range(WIDTH):
         first[lane] = second[lane] = INT32_MAX
     while start < k:
-        for center in range(ABREAST):
+        for center in range(GROUP):
             for lane in range(WIDTH):
                 sums[center][lane] = 0
         for column in range(width):
-            for center in range(ABREAST):
-                value = centers[center * width + column]
-                for lane in range(WIDTH):
-                    gap = tile[column * PITCH + lane] - value
+            for lane in range(WIDTH):
+                value = tile[column * PITCH + lane]
+                for center in range(GROUP):
+                    gap = value - centers[center * width + column]
                     sums[center][lane] = multiply_add(gap, gap, sums[center][lane])
-        for center in range(ABREAST):
+        for center in range(GROUP):
             name = start + center
             for lane in range(WIDTH):
                 key = to_key(sums[center][lane]) & ~mask | name
                 second[lane] = min(second[lane], max(first[lane], key))
                 first[lane] = min(first[lane], key)
-        start += ABREAST
-        centers += ABREAST * width
+        start += GROUP
+        centers += GROUP * width
     memcpy(firsts, first, sizeof(first))
     memcpy(seconds, second, sizeof(second))
 
@@ -80,7 +79,7 @@ cdef Py_ssize_t sweep_stretch(Pass self, const real* rows, const int32_t* active
     cdef float* leads = &self.bounds[0, 0]
     cdef Py_ssize_t width = self.width, k = self.centers.shape[0], i = 0, row
     cdef Py_ssize_t count = min(n_active, STRETCH), ahead, n_open = 0, n_changed = 0
-    cdef int32_t mask = ABREAST - 1, label
+    cdef int32_t mask = GROUP - 1, label
     cdef float near, far, below = self.below, above = self.above
     while mask < k - 1:
         mask = 2 * mask + 1

@@ -98,15 +98,17 @@ cdef uint32_t sketch_keys(Norm* norm, Vectors measure, const real* tile, Py_ssiz
             for column in range(done, stage):
                 if Norm is Clipped:
                     weight = weights[column]
-                for row in range(GROUP):
-                    value = rows[row][column]
-                    for lane in range(WIDTH):
+                for lane in range(WIDTH):
+                    value = tile[column * WIDTH + lane]
+                    for row in range(GROUP):
                         sums[row][lane] = add_column(
-                            norm, sums[row][lane], tile[column * WIDTH + lane] - value, weight
+                            norm, sums[row][lane], value - rows[row][column], weight
                         )
             near = 0
             for lane in range(WIDTH):
-                value = min(min(sums[0][lane], sums[1][lane]), min(sums[2][lane], sums[3][lane]))
+                value = min(sums[0][lane], sums[1][lane])
+                if GROUP == 4:
+                    value = min(value, min(sums[GROUP - 2][lane], sums[GROUP - 1][lane]))
                 near |= to_key(value) <= max(limits[lane], point_limit)
             if stage == width:
                 for row in range(GROUP):

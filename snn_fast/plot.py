@@ -99,7 +99,7 @@ def clusters(
     ax.set_xlabel(names[0], parse_math=False)
     ax.set_ylabel(names[1], parse_math=False)
     if max(spans := np.ptp(points, axis=0)) < 5 * min(spans):
-        ax.set_aspect("equal", "datalim")
+        ax.set_aspect("equal")
     return ax
 
 

@@ -128,5 +128,5 @@ class SampledSNN(Clusterer):
             labels, self.sample_indices_ = cluster_by_samples(reader, scheme, store, runner)
         self._note_columns(reader)
         self.labels_, self.n_clusters_ = labels.of_row, labels.n_clusters
-        warn_if_useless(labels, thresholds, rule)
+        warn_if_useless(labels, thresholds, rule, self.metric)
         return self

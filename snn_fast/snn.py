@@ -72,8 +72,8 @@ class SNN(Clusterer):
     ----------
     n_neighbors : int or "auto", default="auto"
         The length of a neighbour list, before ties: the paper's k. ``"auto"`` is up to 30 for the
-        automatic rule, less for
-        small data. Beside a threshold it is 20, or what `min_shared` or `min_links` needs.
+        automatic rule, and less for small data. Beside a threshold it is 20, or what `min_shared`
+        or `min_links` needs.
     min_shared : int or "auto", default="auto"
         The neighbours that two lists must share: the paper's t. ``"auto"`` means the automatic
         rule or, beside `min_overlap` or `min_links`, 0.
@@ -220,14 +220,8 @@ class SNN(Clusterer):
         with open_runner(self, client) as runner:
             if fitted.metric is not None:
                 reader = Reader(source, fitted.metric)
-            labels = self._over_lists(
-                fitted,
-                reader,
-                rule_for,
-                Representatives(method) if with_representatives else method,
-                finish,
-                runner,
-            )
+            begin = Representatives(method) if with_representatives else method
+            labels = self._over_lists(fitted, reader, rule_for, begin, finish, runner)
         if reader is not None:
             fitted.fingerprint = reader.fingerprint()
             self._note_columns(reader)
@@ -235,7 +229,7 @@ class SNN(Clusterer):
             self.n_features_in_ = len(labels.of_row)
         self._fitted, self.n_neighbors_ = fitted, fitted.rule.k
         self.labels_, self.n_clusters_ = labels.of_row, labels.n_clusters
-        warn_if_useless(labels, method, fitted.rule)
+        warn_if_useless(labels, method, fitted.rule, self.metric)
         return self
 
     def _over_lists(
@@ -299,10 +293,8 @@ class SNN(Clusterer):
                     fitted.predictor = Predictor(
                         fitted.reader(), fitted.rule, fitted.algorithm, runner, self.scratch_dir
                     )
-                label, working = (
-                    partial(fitted.predictor.label, self.labels_),
-                    200 + 24 * fitted.rule.k,
-                )
+                label = partial(fitted.predictor.label, self.labels_)
+                working = 200 + 24 * fitted.rule.k
                 return reader.compute(label, (), np.int32, runner, self.scratch_dir, working)
             except _core.search.NotAMetric:
                 warn_not_a_metric()

@@ -251,3 +251,23 @@ def test_the_demo(capsys, tmp_path):
 def test_public_files(run, data_dir, name, n_records):
     code, out, _ = run("cluster", data_dir / name)
     assert (code, len(labels_in(out))) == (0, n_records)
+
+
+def test_packed_fingerprints_are_told_from_counts_and_pixels(run):
+    rng = np.random.default_rng(0)
+    for metric, rows in [
+        ("tanimoto", case("fingerprints")[0]),
+        ("euclidean", rng.poisson(0.5, (200, 64))),
+        ("euclidean", rng.integers(256, size=(200, 64)) * (rng.random((200, 64)) < 0.3)),
+    ]:
+        np.save("a.npy", rows.astype(np.uint8))
+        assert f"metric: {metric}" in run("cluster", "a.npy")[2]
+
+
+@pytest.mark.filterwarnings("default")
+def test_a_column_that_drowns_the_others_is_named(run):
+    content = "age,income\n" + "\n".join(f"{x},{1000 * y}" for x, y in POINTS)
+    assert all(
+        "'income' varies" in run(name, "a.csv", content)[2] for name in ("cluster", "kmeans")
+    )
+    assert "warning" not in run("cluster", "a.csv", CLEAN)[2]

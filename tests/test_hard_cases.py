@@ -6,7 +6,15 @@ import reference
 from cases import grid, lists_of
 from scipy.spatial import cKDTree
 
-from snn_fast import SNN, MVPTree, SampledSNN, StreamingKMeans, StreamingKMedians, neighbor_table
+from snn_fast import (
+    SNN,
+    ClusteringWarning,
+    MVPTree,
+    SampledSNN,
+    StreamingKMeans,
+    StreamingKMedians,
+    neighbor_table,
+)
 from snn_fast.datasets import make_string_families, make_three_discs, make_typos
 
 ROUTES = [{"algorithm": "tree"}, {"algorithm": "scan"}, {"memory_limit": "300kB"}]
@@ -187,6 +195,17 @@ def test_families_of_strings_and_near_duplicates():
     names, truth = make_typos(make_string_families(900, 900, 12)[0], 2000)
     labels = SNN(max_distance=2, metric="levenshtein").fit_predict(names)
     assert reference.same_partition(labels, np.where(np.bincount(truth)[truth] > 1, truth, -1))
+
+
+@pytest.mark.parametrize("memory_limit", [None, "2MB"])
+def test_short_names_do_not_chain_into_one_group(memory_limit):
+    rng = np.random.default_rng(0)
+    names = ["".join(letters) for letters in rng.choice(list("abcdefghijkl"), (2500, 4))]
+    model = SNN(max_distance=2, metric="levenshtein", memory_limit=memory_limit).fit(names)
+    outright = SNN(model.n_neighbors_, max_distance=2, min_overlap=0.5, metric="levenshtein")
+    assert np.array_equal(model.labels_, outright.fit_predict(names))
+    with pytest.warns(ClusteringWarning, match="max_distance"):
+        SNN(metric="levenshtein").fit(names)
 
 
 @pytest.mark.parametrize("name", ["atom", "chainlink", "hepta", "lsun", "target"])

@@ -32,7 +32,7 @@ cdef class Objects(Measure):
             for pair in range(count):
                 query, point = self.queries[self.query[lanes[pair]]], self.points[points[pair]]
                 distance = self.function(query, point)
-                out[pair] = distance
+                out[pair] = -1 if distance is None else distance
                 if not 0 <= out[pair] < INFINITY:
                     raise ValueError(
                         f"the metric returned {distance} for {query!r:.60} and {point!r:.60};"

@@ -7,14 +7,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
-
 from .. import SNN, SampledSNN, StreamingKMeans, StreamingKMedians, neighbor_table, open_file, plot
 from ..datasets import make_cure
 from ..extras import need
-from ..files.tables import find_column, place_columns
+from ..files.tables import find_column
 from ..sources import Sliced, Source
 from . import outputs, say, summaries
+from .inference import infer_metric, warn_if_one_column_decides
 
 SWEPT_K = 20
 
@@ -25,29 +24,6 @@ def given(options: Namespace, function: Callable[..., Any]) -> dict[str, Any]:
     return {
         name: value for name, value in vars(options).items() if name in takes and value is not None
     }
-
-
-def infer_metric(source: Source, head: Any) -> str:
-    kind = getattr(source, "kind", None)
-    if kind in ("strings", "fingerprints"):
-        return "levenshtein" if kind == "strings" else "tanimoto"
-    if not hasattr(head, "columns"):
-        array = np.asarray(head)
-        if array.dtype.kind in "US":
-            return "levenshtein" if array.ndim == 1 else "hamming"
-        return {"b": "jaccard", "V": "gower"}.get(array.dtype.kind, "euclidean")
-    kinds = {dtype.kind for dtype in head.dtypes}
-    if list(head.columns) == place_columns(head.columns):
-        return "great_circle"
-    if kinds <= set("iuf"):
-        return (
-            "gower"
-            if any(chunk.isna().to_numpy().any() for chunk in source.chunks())
-            else "euclidean"
-        )
-    if kinds == {"O"} and head.shape[1] == 1:
-        return "levenshtein"
-    return "hamming" if kinds <= set("Ob") else "gower"
 
 
 def open_input(options: Namespace) -> Source:
@@ -70,10 +46,13 @@ def open_input(options: Namespace) -> Source:
             options.metric_params["categorical"] = [
                 find_column(n, names) for n in options.categorical
             ]
-        options.metric = options.metric or (
-            "gower" if options.metric_params else infer_metric(source, head)
-        )
-    elif infer_metric(source, head) not in ("euclidean", "great_circle", "jaccard"):
+        if options.metric is None:
+            options.metric = "gower" if options.metric_params else infer_metric(source, head)
+            if options.metric == "euclidean":
+                warn_if_one_column_decides(head, "pass --metric gower")
+    elif isinstance(source, Sliced) or infer_metric(source, head) in ("euclidean", "great_circle"):
+        warn_if_one_column_decides(head, "use kmedians with --metric gower")
+    else:
         raise ValueError(
             "kmeans needs numbers with none missing; choose such --columns, or use kmedians"
         )

@@ -1,5 +1,6 @@
 """A few lines on what was found."""
 
+import shutil
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from ..items import Array
 from ..sources import Source
 from ..threads import ranges
 
-SHOWN_CLUSTERS, SHOWN_CHARACTERS = 10, 70
+SHOWN_CLUSTERS = 10
 
 
 def printable(text: str, most: int = 400) -> str:
@@ -80,8 +81,9 @@ def describe(model: Any, source: Source) -> str:
                 for name, text in zip(names, spelled(source.rows(rows[shown])), strict=True)
             ]
     lines.append(f"{'label':>7} {'rows':>13}  {heading}")
+    room = max(shutil.get_terminal_size((160, 24)).columns - 24, 50)
     for label, text in zip(shown, texts, strict=True):
-        lines.append(f"{label:7} {sizes[label]:13,}  {printable(text, SHOWN_CHARACTERS)}")
+        lines.append(f"{label:7} {sizes[label]:13,}  {printable(text, room)}")
     if n_clusters > len(shown):
         lines.append(f"and {n_clusters - len(shown):,} smaller")
     return "\n".join(lines)

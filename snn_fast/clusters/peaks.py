@@ -7,7 +7,9 @@ out merges across its strongest border. The rounds work on the small graph of ba
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import reduce
+from operator import add
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +18,7 @@ from .._core import merging
 from ..arena import Arena
 from ..items import Array
 from ..neighbors.links import Linker, Links, new_rings
-from ..neighbors.lists import Lists, Rule
+from ..neighbors.lists import WITHIN, Lists, Rule
 from ..threads import Workers
 from .fixed import Thresholds, choose_parents, follow_parents
 from .labelmap import NOISE, LabelMap, Labels, join_parts, label_parts, put_components
@@ -45,6 +47,7 @@ FOOTHILL_DIP = 0.7
 NOISE_DROP = 1.05  # in log distance: noise is about three times as spread out as its cluster
 
 NEAR_DUPLICATE_OVERLAP = 0.5
+CHAINED = 0.9  # of the clustered rows, in one cluster
 # Among so few points, lists span everything. Where repeats abound, each is then a cluster.
 FEW_POINTS, FEW_IF_ALL_REPEAT = 10, 50
 
@@ -56,10 +59,23 @@ def automatic_k(n_points: int) -> int:
 class Summary(NamedTuple):
     n_points: int
     n_short: int  # lists of under k / 2
+    n_at_limit: int  # lists that would be, without the points at exactly δ
     total_evenness: int  # in fixed point
     least_spread: float  # above 0
     least_weight: int
     most_weight: int
+
+    def plus(self, other: "Summary") -> "Summary":
+        ways: Any = (add, add, add, add, min, min, max)
+        return Summary(*(way(a, b) for way, a, b in zip(ways, self, other, strict=True)))
+
+
+def count_at_limit(lists: Lists, rule: Rule) -> int:
+    if rule.max_distance == np.inf:
+        return 0
+    half = -(-rule.k // 2)
+    middles = lists.distances[lists.starts[lists.counts >= half] + half - 1]
+    return len(lists) - int(np.count_nonzero(middles * WITHIN < rule.max_distance))
 
 
 @dataclass(frozen=True)
@@ -83,6 +99,7 @@ class Peaks:
         return Summary(
             part.n_points,
             int(np.count_nonzero(2 * lists.counts < rule.k)),
+            count_at_limit(lists, rule),
             int((evenness * kernels.HEIGHT_UNIT).round().sum()),
             float(spreads.min(where=spreads > 0, initial=np.inf)),
             int(weights.min()),
@@ -90,20 +107,25 @@ class Peaks:
         )
 
     def finish(self, parts: Parts) -> Labels:
-        counts, shorts, evenness, spreads, lightest, heaviest = zip(*parts.summaries, strict=True)
-        n_points, k = sum(counts), parts.rule.k
+        whole: Summary = reduce(Summary.plus, parts.summaries)
+        n_points, k = whole.n_points, parts.rule.k
         min_size = self.min_size or max(2, k // 2)
-        if parts.rule.max_distance < np.inf and 2 * sum(shorts) > n_points:
-            return self._by_overlap(
-                parts, Thresholds(0, NEAR_DUPLICATE_OVERLAP, 0, self.min_size or 2)
-            )
-        if (n_points <= FEW_POINTS and max(heaviest) > max(k, min_size)) or (
-            n_points <= FEW_IF_ALL_REPEAT and min(lightest) > max(k, min_size)
+        near_duplicates = Thresholds(0, NEAR_DUPLICATE_OVERLAP, 0, self.min_size or 2)
+        if parts.rule.max_distance < np.inf and 2 * whole.n_short > n_points:
+            return self._by_overlap(parts, near_duplicates)
+        if (n_points <= FEW_POINTS and whole.most_weight > max(k, min_size)) or (
+            n_points <= FEW_IF_ALL_REPEAT and whole.least_weight > max(k, min_size)
         ):
             return self._by_overlap(parts, Thresholds(0, 2.0, 0, min_size))  # which links nothing
+        labels = self._by_peaks(parts, whole, min_size)
+        # Lists that only ties at δ fill say nothing of density, and chain short strings into one.
+        if 2 * whole.n_at_limit > n_points and labels.largest >= CHAINED * labels.n_clustered:
+            return self._by_overlap(parts, near_duplicates)
+        return labels
 
+    def _by_peaks(self, parts: Parts, whole: Summary, min_size: int) -> Labels:
         # In D dimensions, the mean distance within a ball is D / (D + 1) of its radius.
-        mean = sum(evenness) / n_points / kernels.HEIGHT_UNIT
+        k, mean = parts.rule.k, whole.total_evenness / whole.n_points / kernels.HEIGHT_UNIT
         dimension = max(mean / max(1 - mean, 1e-6), 1)
         exponent, highness = min(dimension, MAX_EXPONENT), max(1 - 2 / dimension, 0)
         drop = NOISE_DROP * max(exponent, 2)
@@ -118,7 +140,7 @@ class Peaks:
             "foothill_dip": FOOTHILL_DIP,
         }
 
-        unit = min(spreads) if min(spreads) < np.inf else 1.0
+        unit = whole.least_spread if whole.least_spread < np.inf else 1.0
         label_map, offsets = join_parts(parts, parts.map(_climb, exponent, unit, phase="climbing"))
         parts.map(_survey, offsets, phase="finding borders")
         names, basins = _merge_basins(parts, label_map, settings)

@@ -10,6 +10,8 @@ from sklearn.utils import check_array
 
 from ..items import Array
 
+LARGEST_ITEM = 10_000_000  # columns or elements; a tile of such rows takes gigabytes
+
 
 def is_table(chunk: Any) -> bool:
     return hasattr(chunk, "columns")
@@ -75,6 +77,15 @@ def check_two_dimensions(shape: tuple[int, ...]) -> None:
         )
     if not shape[1]:
         raise ValueError(f"Found 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
+    check_size(shape[1])
+
+
+def check_size(size: int) -> None:
+    if size > LARGEST_ITEM:
+        raise ValueError(
+            f"an item has {size:,} columns or elements, and the limit is {LARGEST_ITEM:,};"
+            " each row must be one item"
+        )
 
 
 def refuse_rows(bad: Array, first_row: int, problem: str) -> None:

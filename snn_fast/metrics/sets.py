@@ -15,7 +15,7 @@ from .. import _core
 from ..items import Array, Items, offsets_of
 from ..threads import Workers
 from .base import Metric, Prepared, Space
-from .forms import as_list, numeric_rows, refuse_rows
+from .forms import as_list, check_size, numeric_rows, refuse_rows
 from .keys import element_key, keys_of, numbered
 
 TABLE_ROWS = 1 << 16  # the most that the kernel's table can tell apart
@@ -85,6 +85,7 @@ class Jaccard(Metric):
         if (odd := rows.data != 1).any():
             row = first_row + np.searchsorted(rows.indptr, odd.argmax(), "right") - 1
             raise ValueError(f"row {row} {NOT_BINARY}; counts can be compared as X > 0")
+        check_size(np.diff(rows.indptr).max())
         return Items(rows.indices.astype(np.uint64), rows.indptr.astype(np.int64))
 
     def encode_sets(self, sets: list[Any], first_row: int) -> Items:
@@ -92,6 +93,7 @@ class Jaccard(Metric):
             row = first_row + list(map(type, sets)).index(others[0])
             raise ValueError(f"row {row} is a {others[0].__name__}, and the first rows are sets")
         offsets = offsets_of(np.fromiter(map(len, sets), np.int64, len(sets)))
+        check_size(np.diff(offsets).max())
         elements = keys_of(list(chain.from_iterable(sets)), element_key, np.uint64)
         owners = np.repeat(np.arange(len(sets)), np.diff(offsets))
         return Items(elements[np.lexsort((elements, owners))], offsets)

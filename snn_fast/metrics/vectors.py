@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .. import _core
+from .. import _core, memory
 from ..items import Array, Items
 from ..threads import Workers, single_threaded_blas
 from .axes import Axes, principal_axes
@@ -18,6 +18,7 @@ EARTH_RADIUS = 6371.0088  # kilometres; the IUGG mean
 LARGEST_VALUE = 1e150  # squares of differences must not overflow
 
 NARROW = 4  # columns up to which float64 lanes cost little, and the tree always wins
+WIDEST_SINGLE = 1 << 20  # columns beyond which a float32 sum has no useful bound
 
 
 def finite_rows(chunk: Any, first_row: int, metric: str) -> Array:
@@ -143,7 +144,7 @@ class VectorSpace(Space):
         typical = extents[len(extents) // 2] if len(extents) else 1.0
         # A power of two, so that zooming rounds nothing.
         self.zoom = 2.0 ** min(-math.frexp(typical)[1], 1000)
-        if not self.single:
+        if not self.single or values.shape[1] > WIDEST_SINGLE:
             self._use_float64()
         elif may_rotate and kind in ("euclidean", "cosine"):
             self.axes = principal_axes(values, self.center[0], self.zoom)
@@ -198,6 +199,8 @@ class VectorSpace(Space):
         return whole and points.notes.largest < np.inf
 
     def measure_to(self, points: Prepared) -> Any:
+        width = points.items.values.shape[1]
+        memory.require(512 * width, f"a tile of {width:,} columns", "use fewer columns or threads")
         return _core.search.Vectors(
             self.kind,
             points,

@@ -78,6 +78,7 @@ def test_impossible_sizes_are_refused_at_once():
         lambda: SNN(900_000, 3, memory_limit="64MB").fit(X),
         lambda: SampledSNN(900_000, partition_size=10**6).fit(X),
         lambda: MVPTree(X[:9]).query(X, 10**6),
+        lambda: MVPTree(X[:200_000]).query_radius(X[:200_000], 1),
         lambda: StreamingKMedians(500_000).fit(X),
         lambda: neighbor_table(np.broadcast_to(X[:1], (10**12, 1)), 1),
         lambda: MVPTree(np.broadcast_to(X[:1], (10**12, 1))),

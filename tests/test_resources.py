@@ -16,6 +16,7 @@ import pytest
 
 from snn_fast import SNN, SampledSNN, StreamingKMeans, StreamingKMedians, memory, scratch, threads
 from snn_fast.datasets import make_string_families, make_three_discs
+from snn_fast.files.tables import connect
 
 X = make_three_discs(40_000)[0]
 
@@ -93,6 +94,15 @@ def test_ctrl_c_stops_a_kernel_that_would_run_for_hours():
     timer.start()
     with pytest.raises(KeyboardInterrupt):
         SNN(metric="levenshtein", n_jobs=2).fit([string * 100 for string in strings[:70]])
+    timer.join()
+
+
+def test_ctrl_c_inside_duckdb():
+    timer = threading.Timer(0.2, signal.raise_signal, [signal.SIGINT])
+    pytest.importorskip("duckdb")
+    timer.start()
+    with pytest.raises(KeyboardInterrupt), connect() as connection:
+        connection.execute("SELECT sum(hash(range)) FROM range(1e13::BIGINT)").fetchall()
     timer.join()
 
 

@@ -12,13 +12,14 @@ import numpy as np
 from scipy.sparse import issparse
 
 from ..items import Array, Items
-from ..threads import Workers
+from ..threads import ranges
 from .base import Metric, Prepared, Space
 from .forms import check_two_dimensions, is_table, refuse_rows, suggestion
 from .keys import MISSING, category_key, is_missing, keys_of, numbered
 from .vectors import LARGEST_VALUE, VectorSpace
 
 FARTHEST_NUMBER = -(2.0**700)  # the keys of text and of missing cells lie below this
+BLOCK_CELLS = 1 << 17
 
 
 def columns_of(chunk: Any, metric: str) -> list[Any]:
@@ -135,8 +136,8 @@ class Hamming(Metric):
 
     def space(self, items: Items, alike_everywhere: bool = False) -> Space:
         kept = self.weights > 0
-        ranges = np.where(self.numeric & (self.highs > self.lows), self.highs - self.lows, 0)
-        return TableSpace(items.values, self.lows[kept], ranges[kept], self.weights[kept])
+        spans = np.where(self.numeric & (self.highs > self.lows), self.highs - self.lows, 0)
+        return TableSpace(items.values, self.lows[kept], spans[kept], self.weights[kept])
 
 
 class Gower(Hamming):
@@ -172,27 +173,28 @@ class Gower(Hamming):
 class TableSpace(VectorSpace):
     """A sketch has numbers as shares of their range, and categories numbered."""
 
-    def __init__(self, cells: Array, lows: Array, ranges: Array, weights: Array) -> None:
-        self.kind, self.zoom, self.axes = "mixed", 1.0, None
+    def __init__(self, cells: Array, lows: Array, spans: Array, weights: Array) -> None:
+        self.kind, self.zoom, self.single, self.axes = "mixed", 1.0, True, None
         self.weights, self.unit = weights, float(weights.sum())
-        self.numeric = ranges > 1e-300
+        self.numeric = spans > 1e-300
         self.lows = lows[self.numeric]
-        self.scales = np.divide(1, ranges, out=np.full(len(ranges), 2.0**1023), where=self.numeric)
-        self.vocabulary = np.unique(np.append(cells[:, ~self.numeric], MISSING))
+        self.scales = np.divide(1, spans, out=np.full(len(spans), 2.0**1023), where=self.numeric)
+        size = BLOCK_CELLS // cells.shape[1] + 1
+        blocks = (cells[a:b, ~self.numeric] for a, b in ranges(len(cells), size))
+        self.vocabulary = np.unique(np.concatenate([[MISSING], *map(np.unique, blocks)]))
 
     def finer(self, prepared: Prepared, vantages: Array, rims: Array) -> Self | None:
         return None
 
-    def prepare(self, items: Items, workers: Workers) -> Prepared:
+    def _sketch(self, values: Array, sketches: Array, slack: Array, start: int, stop: int) -> None:
         assert self.scales is not None
-        cells, sketches = items.values, np.empty(items.values.shape, np.float32)
+        cells, sketches, slack[start:stop] = values[start:stop], sketches[start:stop], 2.0**-21
         sketches[:, ~self.numeric] = numbered(self.vocabulary, cells[:, ~self.numeric])
         if len(self.lows):
             numbers = cells[:, self.numeric]
             with np.errstate(over="ignore"):
                 shares = ((numbers - self.lows) * self.scales[self.numeric]).clip(-1, 2)
             sketches[:, self.numeric] = np.where(numbers == MISSING, 4, shares)
-        return Prepared(items, Items(sketches), Items(np.full(len(items), 2.0**-21, np.float32)))
 
     def is_tight(self, points: Prepared) -> bool:
         return len(self.vocabulary) < 2**24  # beyond which float32 gives two the same number

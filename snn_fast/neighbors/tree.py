@@ -22,6 +22,7 @@ from .points import check_count, group_copies
 from .search import ALGORITHMS, seems_metric, warn_not_a_metric
 
 FIRST_RANGE_K = 64  # a range query asks for this many, and again for more where that was too few
+SAMPLED_QUERIES = 32
 ALONE = Workers()
 
 Answer = tuple[Array, Array]
@@ -153,7 +154,18 @@ class MVPTree:
             found = self._find(some, rule, workers)
             if waiting := copying.hand_out(*found, longest, waiting, indices, distances):
                 rule = replace(rule, k=8 * rule.k)
+                self._check_room(items, waiting, rule, workers)
         return distances, indices
+
+    def _check_room(
+        self, items: Items, waiting: Sequence[int], rule: Rule, workers: Workers
+    ) -> None:
+        """Judge by a few of the queries whether all that they will find can fit."""
+        if len(waiting) > 4 * SAMPLED_QUERIES and not memory.fits(28 * len(waiting) * len(self)):
+            sample = items.take(np.array(waiting[:: len(waiting) // SAMPLED_QUERIES]))
+            found = self._within(sample, len(sample), rule, workers)[1]
+            n_rows = len(waiting) * sum(map(len, found)) // len(found)
+            memory.require(28 * n_rows, f"some {n_rows:,} rows within r", "lower r")
 
     def _radius(self, name: str, given: float | None) -> float:
         radius = math.inf if given is None else checks.number(name, given)

@@ -1,7 +1,8 @@
-"""What the estimators share: scikit-learn's bookkeeping, and reading new data."""
+"""What the estimators share: scikit-learn's bookkeeping, a runner, and reading new data."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from typing import Any
 
 import numpy as np
@@ -14,14 +15,25 @@ from sklearn.base import (
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
+from .dask_runner import DaskRunner
 from .files import open_source
 from .items import Array, Items
 from .metrics import Metric
+from .neighbors.pairwise import distances_between
 from .reading import Reader
-from .runners import open_runner
+from .runners import Runner
 from .sources import Source
-from .streaming.swapping import distances_between
 from .threads import Workers
+
+
+@contextmanager
+def open_runner(settings: Any, client: Any = None) -> Iterator[Runner]:
+    """For an estimator's `n_jobs`, `progress` and, if it has one, `memory_limit`."""
+    limit = getattr(settings, "memory_limit", None)
+    with Workers(settings.n_jobs, settings.progress) as workers:
+        runner = Runner(workers, limit) if client is None else DaskRunner(workers, limit, client)
+        with closing(runner):
+            yield runner
 
 
 class Clusterer(ClusterMixin, BaseEstimator):

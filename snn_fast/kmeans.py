@@ -5,17 +5,16 @@ from typing import Any, Self
 import numpy as np
 
 from . import checks, memory
-from .estimators import CenterClusterer
+from .estimators import CenterClusterer, open_runner
 from .files import open_source
 from .items import Array, Items
 from .metrics.vectors import Coordinates, finite_rows
 from .reading import Reader
-from .runners import open_runner
 from .scratch import PathLike
 from .streaming import lloyd, seeding
 from .streaming.folding import Rows
 from .streaming.passes import Stream, open_stream
-from .streaming.sampling import check_enough, master_seed
+from .streaming.sampling import check_enough
 
 
 def checked_weights(sample_weight: Any) -> Array | None:
@@ -110,10 +109,8 @@ class StreamingKMeans(CenterClusterer):
         self._forget()
         k = checks.whole_number("n_clusters", self.n_clusters, 1)
         n_init = checks.whole_number("n_init", self.n_init, 1)
-        max_iter, tol = (
-            checks.whole_number("max_iter", self.max_iter, 1),
-            checks.number("tol", self.tol),
-        )
+        max_iter = checks.whole_number("max_iter", self.max_iter, 1)
+        tol = checks.number("tol", self.tol)
         weights = checked_weights(sample_weight)
         reader = Reader(open_source(X, self.scratch_dir), Coordinates())
         width = reader.metric.n_columns or 0
@@ -134,7 +131,7 @@ class StreamingKMeans(CenterClusterer):
 
     def _starts(self, stream: Stream, k: int, width: int, n_init: int) -> list[Array]:
         if isinstance(self.init, str):
-            seed = master_seed(self.random_state)
+            seed = checks.master_seed(self.random_state)
             if checks.one_of("init", self.init, ("k-means||", "random")) == "random":
                 return seeding.random_starts(stream, k, n_init, seed, k)
             return seeding.parallel_starts(stream, k, n_init, seed)

@@ -6,17 +6,16 @@ from typing import Any, Self
 import numpy as np
 
 from . import checks, memory
-from .estimators import CenterClusterer
+from .estimators import CenterClusterer, open_runner
 from .files import open_source
 from .items import Items
 from .metrics import MetricLike, make_metric
 from .reading import Reader
-from .runners import open_runner
 from .scratch import PathLike
 from .sources import Sliced
 from .streaming import subsample
 from .streaming.passes import open_stream
-from .streaming.sampling import check_enough, master_seed
+from .streaming.sampling import check_enough
 
 SAMPLED_ITEMS = 1500  # in all automatic samplings together; a pass costs this many distances a row
 COSTLY_SHARE = 10  # by which that is divided where each distance is a Python call
@@ -119,15 +118,13 @@ class StreamingKMedians(CenterClusterer):
         )
         if size == reader.source.n_rows:
             n_samplings = 1  # every sample is the whole
+        n_samplings = n_samplings or max(effort // size, 1)
+        seed = checks.master_seed(self.random_state)
         pool_size = subsample.pool_rows(k, reader.head, callable(self.metric)) if self.refine else 0
         with (
             open_runner(self, client) as runner,
             open_stream(reader, runner, self.scratch_dir, 8) as stream,
         ):
-            n_samplings, seed = (
-                n_samplings or max(effort // size, 1),
-                master_seed(self.random_state),
-            )
             drawn = subsample.best_sample(stream, k, size, n_samplings, pool_size, seed)
             sets = subsample.candidates_for_last_pass(metric, k, *drawn, runner.workers)
             costs, attracted = subsample.cost(

@@ -14,10 +14,10 @@ from .neighbors.search import warn_not_a_metric
 from .partitions.exact import Partitions
 from .partitions.forest import Forest
 from .partitions.plan import Costs, Plan
-from .partitions.store import open_store
 from .reading import Reader
 from .runners import Runner
 from .scratch import PathLike
+from .store import open_store
 
 Result = TypeVar("Result")
 

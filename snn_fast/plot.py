@@ -12,10 +12,10 @@ from .extras import need
 from .files import open_source
 from .items import Array, Items
 from .metrics import Metric, MetricLike, make_metric
+from .neighbors.pairwise import distances_between
 from .neighbors.table import NeighborTable
 from .reading import Reader
 from .sources import Sliced
-from .streaming.swapping import distances_between
 from .threads import Workers
 
 __all__ = ["clusters", "neighbor_distances", "sweep"]

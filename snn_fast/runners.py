@@ -1,26 +1,21 @@
-"""Where tasks run: on this process's threads, or on a Dask cluster.
+"""Where tasks run: on this process's threads or, with `DaskRunner`, on a cluster.
 
 A task is `step(job, workers, *args)`. It reads and writes scratch files, and returns little.
 """
 
 import ctypes
-import pickle
-import uuid
-from collections.abc import Callable, Iterable, Iterator, Sized
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterable, Sized
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from . import _core, memory
+from . import memory
 from .threads import Workers
 
 Step = Callable[..., Any]
 
 RESERVE = 16_000_000  # bytes of the limit for buffers that do not grow with the job
 SMALLEST_SHARE = 20_000_000  # below this for each, fewer tasks run at once, with more threads
-WORKER_SHARE = 0.4  # of a Dask worker's own limit, which it starts to enforce at 0.6
 
 
 @cache
@@ -79,153 +74,3 @@ class Runner:
                 return step(job, workers, *args)
 
         return self.workers.map(run, jobs, phase, n_tasks)
-
-
-class DaskRunner(Runner):
-    """`memory_limit` holds for each worker process. Every task has one thread."""
-
-    is_remote = True
-
-    def __init__(self, workers: Workers, memory_limit: float | str | None, client: Any) -> None:
-        super().__init__(workers, memory_limit)
-        if not hasattr(client, "scheduler_info"):
-            raise TypeError(f"client must be a dask.distributed.Client, not {client!r}")
-        self.client = client
-        self._threads: dict[str, int] = client.nthreads()
-        self._held: list[Any] = []
-        self._last_visit: list[Any] = []
-        if not self._threads:
-            raise ValueError("the Dask cluster has no workers; see client.wait_for_workers")
-
-    @property
-    def n_tasks(self) -> int:
-        return sum(self._threads.values())
-
-    @property
-    def task_budget(self) -> float:
-        if self._limit is not None:
-            return self.budget / max(self._threads.values())
-        if not hasattr(self, "_task_budget"):
-            self._task_budget = min(self.client.run(_worker_budget).values())
-        return self._task_budget
-
-    def share(self, folder: Path) -> None:
-        token = folder / uuid.uuid4().hex
-        token.touch()
-        reports = self.client.run(_worker_report, token)
-        if blind := [address for address, (sees, _) in reports.items() if not sees]:
-            raise ValueError(
-                f"scratch_dir must be a folder that the client and all workers share, and"
-                f" {blind[0]} cannot use {folder.parent}"
-            )
-        # Rows are routed by rounded distances, so equal rows must be rounded alike everywhere.
-        if len({variant == "baseline" for _, variant in reports.values()}) > 1:
-            raise ValueError("only some workers have AVX2; set SNN_FAST_CPU=baseline on them all")
-
-    def map(
-        self, step: Step, jobs: Iterable[Any], *args: Any, phase: str | None = None
-    ) -> list[Any]:
-        from distributed import wait
-
-        running: dict[Any, int] = {}
-        results: dict[int, Any] = {}
-
-        def collect() -> None:
-            with self.client.as_current():
-                done = wait(list(running), return_when="FIRST_COMPLETED").done
-            for future in done:
-                results[running.pop(future)] = pickle.loads(future.result())
-            report(len(results))
-
-        with self.workers.bar(phase, len(jobs) if isinstance(jobs, Sized) else None) as report:
-            try:
-                for number, job in enumerate(jobs):
-                    running[self._submit(seal, step, job, args)] = number
-                    while len(running) >= 3 * self.n_tasks:
-                        collect()
-                while running:
-                    collect()
-            finally:
-                with suppress(Exception):
-                    self.client.cancel(list(running))
-        return [results[number] for number in range(len(results))]
-
-    def hold(self, step: Step, jobs: list[Any], *args: Any) -> None:
-        """Run a job on each of the cluster's threads, and leave its result there for `visit`."""
-        homes = [address for address, count in self._threads.items() for _ in range(count)]
-        self._held = [
-            self._submit(Held, step, job, args, workers=[home], allow_other_workers=True)
-            for job, home in zip(jobs, homes, strict=False)
-        ]
-
-    def visit(self, step: Step, *args: Any) -> list[Any]:
-        """Like `map`, with the held results as the jobs."""
-        task, name = seal((step, args)), f"{step.__name__}-{uuid.uuid4().hex}"
-        keys = [f"{name}-{number}" for number in range(len(self._held))]
-        # The last visit's futures are let go only now. Dask spaces its messages out, and news of
-        # their end would have held up these tasks.
-        self._last_visit = self.client.map(_visit, self._held, task=task, key=keys)
-        return list(map(pickle.loads, self.client.gather(self._last_visit)))
-
-    def close(self) -> None:
-        for future in self._held + self._last_visit:
-            future.release()
-
-    def _submit(self, wrap: Any, step: Step, job: Any, args: Any, **placement: Any) -> Any:
-        rows = job.remote_rows(self.client, **placement) if hasattr(job, "remote_rows") else None
-        task, key = seal((step, job, args)), f"{step.__name__}-{uuid.uuid4().hex}"
-        return self.client.submit(_run_sealed, task, rows, wrap, key=key, **placement)
-
-
-class Held:
-    """A result that stays on its worker. Dask sends tasks to it, since it knows its size."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-    def __sizeof__(self) -> int:
-        return self.value.nbytes
-
-    def __getstate__(self) -> bytes:
-        return seal(self.value)
-
-    def __setstate__(self, sealed: bytes) -> None:
-        self.value = pickle.loads(sealed)
-
-
-def seal(value: Any) -> bytes:
-    """Left to Dask, arrays would arrive unaligned, and tuples be searched for graph keys."""
-    return import_module("cloudpickle").dumps(value, protocol=4)
-
-
-def _run_sealed(task: bytes, rows: Any, wrap: Callable[[Any], Any]) -> Any:
-    step, job, args = pickle.loads(task)
-    return wrap(step(job if rows is None else job.given(rows), Workers(), *args))
-
-
-def _visit(held: Held, task: bytes) -> bytes:
-    step, args = pickle.loads(task)
-    return seal(step(held.value, Workers(), *args))
-
-
-def _worker_budget(dask_worker: Any) -> float:
-    limit = dask_worker.memory_manager.memory_limit or memory.free_memory()
-    return WORKER_SHARE * limit / dask_worker.state.nthreads
-
-
-def _worker_report(token: Path) -> tuple[bool, str]:
-    try:
-        token.with_name(f"{token.name}-{uuid.uuid4().hex}").write_bytes(token.read_bytes())
-    except OSError:
-        return False, _core.variant
-    return True, _core.variant
-
-
-@contextmanager
-def open_runner(settings: Any, client: Any = None) -> Iterator[Runner]:
-    """For an estimator's `n_jobs`, `progress` and, if it has one, `memory_limit`."""
-    limit = getattr(settings, "memory_limit", None)
-    with Workers(settings.n_jobs, settings.progress) as workers:
-        runner = Runner(workers, limit) if client is None else DaskRunner(workers, limit, client)
-        with closing(runner):
-            yield runner

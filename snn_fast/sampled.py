@@ -7,17 +7,15 @@ from typing import Any, Self
 from . import checks
 from .advice import warn_if_useless
 from .clusters.fixed import Thresholds
-from .estimators import Clusterer
+from .estimators import Clusterer, open_runner
 from .files import open_source
 from .metrics import MetricLike, make_metric
 from .neighbors.lists import Rule
 from .neighbors.search import ALGORITHMS
 from .partitions.sampled import Scheme, cluster_by_samples
-from .partitions.store import open_store
 from .reading import Reader
-from .runners import open_runner
 from .scratch import PathLike
-from .streaming.sampling import master_seed
+from .store import open_store
 
 
 class SampledSNN(Clusterer):
@@ -117,7 +115,7 @@ class SampledSNN(Clusterer):
             checks.whole_number("partition_size", self.partition_size, 2),
             checks.whole_number_or_auto("sample_size", self.sample_size, 1),
             checks.one_of("algorithm", self.algorithm, ALGORITHMS),
-            master_seed(self.random_state),
+            checks.master_seed(self.random_state),
         )
         source = open_source(X, self.scratch_dir, read_once=not metric.learns)
         reader = Reader(source, metric)

@@ -16,7 +16,7 @@ from .clusters.labelmap import Labels
 from .clusters.parts import Method, Parts, WholeInMemory
 from .clusters.peaks import Peaks, automatic_k
 from .clusters.representatives import Representatives, pick_representatives
-from .estimators import Clusterer
+from .estimators import Clusterer, open_runner
 from .files import open_source
 from .items import Array
 from .metrics import Metric, MetricLike, make_metric
@@ -28,7 +28,7 @@ from .neighbors.search import ALGORITHMS, warn_not_a_metric
 from .neighbors.table import NeighborTable
 from .predicting import Predictor
 from .reading import Reader
-from .runners import Runner, open_runner
+from .runners import Runner
 from .scratch import PathLike
 from .sources import Source
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse, vstack
+from scipy.sparse import coo_array, issparse, vstack
 
 from .items import Array
 from .scratch import PathLike
@@ -45,11 +45,20 @@ def join_chunks(chunks: list[Any]) -> Any:
     return np.concatenate(chunks)
 
 
+def checked_csr(matrix: Any) -> Any:
+    """SciPy's own conversions trust the indices."""
+    if matrix.format == "coo":
+        coo_array((matrix.data, matrix.coords), shape=matrix.shape)
+    elif hasattr(matrix, "indptr"):
+        if (np.diff(matrix.indptr) < 0).any():
+            raise ValueError("the sparse matrix is damaged: its indptr falls")
+        matrix.copy().check_format()
+    return matrix.tocsr()
+
+
 def as_sliceable(data: Any) -> Any:
     if issparse(data):
-        if hasattr(data, "check_format"):
-            data.copy().check_format()  # SciPy's own conversions trust the indices
-        return data.tocsr()
+        return checked_csr(data)
     if isinstance(data, tuple | range):
         return list(data)
     if isinstance(data, np.matrix) or (

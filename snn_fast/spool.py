@@ -15,9 +15,8 @@ IN_MEMORY = 1 << 20  # bytes that need no file
 class Spool:
     def __init__(self, scratch_dir: PathLike | None = None) -> None:
         self._scratch_dir = scratch_dir
-        self._kept: list[
-            bytes | tuple[int, int]
-        ] = []  # a pickle, or its size and place in the file
+        # Each is a pickle, or its size and place in the file.
+        self._kept: list[bytes | tuple[int, int]] = []
         self._file: IO[bytes] | None = None
         self._n_bytes = 0
 

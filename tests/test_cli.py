@@ -1,6 +1,7 @@
 """From files, as people save them, to labels."""
 
 import gzip
+import lzma
 import subprocess
 import sys
 
@@ -95,6 +96,18 @@ def test_nothing_is_misread_in_silence(run, content, message):
     code, out, err = run("cluster", "a.csv", content)
     assert (code, out) == (1, "")
     assert message in err.splitlines()[-1]
+
+
+def test_a_table_in_a_compression_that_duckdb_lacks(run):
+    code, _, err = run("cluster", "a.csv.xz", lzma.compress(CLEAN.encode()))
+    assert (code, ".gz or .zst" in err) == (1, True)
+
+
+def test_ids_that_need_quotes_get_them(run):
+    names = [f'a,"{number}"' if number == 9 else f"n{number}" for number in range(150)]
+    pd.DataFrame(POINTS, names, ["x", "y"]).to_csv("a.csv", index_label="name")
+    assert not run("cluster", "a.csv", None, "--id", "name", "-o", "b.csv")[0]
+    assert pd.read_csv("b.csv").to_dict("list") == {"name": names, "label": LABELS}
 
 
 def test_a_late_decimal_is_not_rounded(tmp_path):

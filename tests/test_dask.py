@@ -15,10 +15,10 @@ from distributed import Client, LocalCluster, WorkerPlugin
 
 from snn_fast import SNN, SampledSNN, StreamingKMeans, StreamingKMedians
 from snn_fast.cli import main
+from snn_fast.dask_runner import seal
 from snn_fast.datasets import make_three_discs
 from snn_fast.items import Items
-from snn_fast.partitions.store import Store
-from snn_fast.runners import seal
+from snn_fast.store import Store
 from snn_fast.streaming import passes, shares
 from snn_fast.streaming.folding import Rows
 

@@ -5,6 +5,7 @@ import os
 import numpy as np
 import pytest
 from cases import case
+from sklearn.neighbors import kneighbors_graph
 
 from snn_fast import SNN, NeighborTable, neighbor_table
 
@@ -67,5 +68,22 @@ def test_saved_tables(tmp_path):
     def use():
         table = NeighborTable.load(path)
         return SNN().fit(table), SNN(2, min_links=2).fit(table), table.sweep(), table.graph()
+
+    assert try_mutations(write, use) == {"read", "refused"}
+
+
+@pytest.mark.parametrize("layout", ["csr", "csc", "coo"])
+def test_precomputed_graphs(layout):
+    whole = kneighbors_graph(case("plane", 40)[0], 4, mode="distance").asformat(layout)
+    graphs = []
+
+    def write(rng):
+        graphs[:] = [whole.copy()]
+        names = ["data", *(("row", "col") if layout == "coo" else ("indices", "indptr"))]
+        array = getattr(graphs[0], rng.choice(names))
+        array[rng.integers(len(array))] = rng.choice([-1, 0, 7, 39, 40, 10**9])
+
+    def use():
+        return SNN(3, 1, metric="precomputed").fit(graphs[0])
 
     assert try_mutations(write, use) == {"read", "refused"}

@@ -1,5 +1,6 @@
 """A table's sweep, graphs and file."""
 
+import json
 import zipfile
 
 import numpy as np
@@ -79,6 +80,24 @@ def test_save_and_load(saved):
     assert vars(loaded).keys() == vars(table).keys()
     assert all(np.array_equal(value, getattr(loaded, name)) for name, value in vars(table).items())
     assert [entry.name for entry in path.parent.iterdir()] == ["table"]
+
+
+def test_format_version_1_stays_readable(tmp_path):
+    header = {"format": "snn_fast.NeighborTable", "version": 1, "n_neighbors": 1}
+    header |= {"max_distance": 5.0, "ties": "keep", "metric": "euclidean", "algorithm": "tree"}
+    np.savez(
+        tmp_path / "old.npz",
+        header=np.frombuffer(json.dumps(header).encode(), np.uint8),
+        indptr=np.int64([0, 1, 2, 3]),
+        indices=np.int32([1, 0, 1]),
+        distances=[1.0, 1, 2],
+        point_of_row=np.int32([0, 1, 2, 1]),
+        capped=np.zeros(3, bool),
+        ranks=np.uint64([5, 9, 2]),
+    )
+    table = NeighborTable.load(tmp_path / "old.npz")
+    assert (table.max_distance, table.kth_distances().tolist()) == (5, [1, 1, 2])
+    assert SNN(1, 0).fit_predict(table).tolist() == [0, 0, -1, 0]
 
 
 def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):

@@ -10,7 +10,7 @@ from typing import Any
 from .. import SNN, SampledSNN, StreamingKMeans, StreamingKMedians, neighbor_table, open_file, plot
 from ..datasets import make_cure
 from ..extras import need
-from ..files.tables import find_column
+from ..files.columns import find_column
 from ..sources import Sliced, Source
 from . import outputs, say, summaries
 from .inference import infer_metric, warn_if_one_column_decides

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..files.tables import place_columns
+from ..files.columns import place_columns
 from ..items import Array
 from ..sources import Source
 

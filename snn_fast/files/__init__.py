@@ -9,6 +9,7 @@ from ..scratch import PathLike
 from ..sources import NpyFile, Source, Spooled, source_of
 from ..spool import Spool
 from . import lines, tables
+from .columns import Choice
 
 LINE_FORMATS = {
     ".txt": lines.read_strings,
@@ -86,8 +87,10 @@ def open_file(
         )
     name = Path(path.name.lower())
     ending = (name.with_suffix("") if name.suffix in (*lines.OPENERS, ".zst") else name).suffix
+    if ending in TABLE_FORMATS and name.suffix in (".bz2", ".xz"):
+        raise ValueError(f"cannot read {path}: a table may be compressed as .gz or .zst only")
     if ending in TABLE_FORMATS or (delimiter is not None and ending != ".npy"):
-        choice = tables.Choice(columns, exclude, id, prefer_places)
+        choice = Choice(columns, exclude, id, prefer_places)
         text = tables.Dialect(delimiter, decimal, skip_rows, header, missing, encoding)
         chunks = tables.read_table(path, None if ending in (".parquet", ".pq") else text, choice)
         return Records(chunks, "table", scratch_dir)

@@ -1,7 +1,6 @@
 """CSV, TSV and Parquet. DuckDB parses them, and this module checks what it hands back."""
 
 import glob
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,12 +10,11 @@ import numpy as np
 
 from ..extras import need
 from . import suspicions
+from .columns import Choice, chosen_columns
 
 MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A")
 CHECKED_VECTORS = 10  # of 2,048 rows: as many as DuckDB looks at to choose the types
 CHUNK_CELLS = 1 << 17
-LATITUDE = re.compile(r"(decimal_?)?lat(itude)?(_?deg(rees)?)?", re.IGNORECASE)
-LONGITUDE = re.compile(r"(decimal_?)?(lon|lng|long(itude)?)(_?deg(rees)?)?", re.IGNORECASE)
 
 
 class Dialect(NamedTuple):
@@ -26,13 +24,6 @@ class Dialect(NamedTuple):
     header: bool | None
     missing: Sequence[str]
     encoding: str
-
-
-class Choice(NamedTuple):
-    columns: Sequence[str] | None
-    exclude: Sequence[str]
-    id: str | None
-    prefer_places: bool
 
 
 @contextmanager
@@ -59,40 +50,6 @@ def quoted(name: str) -> str:
 def cleaned(name: str) -> str:
     """Padding, the kind of space and the way that an accent is stored are not content."""
     return f"nullif(nfc_normalize(trim(replace({quoted(name)}, chr(160), ' '))), '')"
-
-
-def place_columns(names: Sequence[str]) -> list[str] | None:
-    """The latitude's and the longitude's column, if there is one of each."""
-    found = [list(filter(pattern.fullmatch, names)) for pattern in (LATITUDE, LONGITUDE)]
-    return found[0] + found[1] if len(found[0]) == len(found[1]) == 1 else None
-
-
-def find_column(wanted: str | int, names: list[str]) -> str:
-    """By its name in any letter case, or else by its position."""
-    key = str(wanted).strip()
-    for name in names:
-        if name.casefold() == key.casefold():
-            return name
-    position = key.removeprefix("column")
-    if position.isdecimal() and int(position) < len(names):
-        return names[int(position)]
-    raise ValueError(f"there is no column {wanted!r}; the columns are {', '.join(names)}")
-
-
-def chosen_columns(choice: Choice, names: list[str]) -> tuple[list[str], str | None, bool]:
-    """The columns to use, the id's, and whether the former were picked on purpose."""
-    columns, exclude = ([part] if isinstance(part, str) else part for part in choice[:2])
-    id_name = None if choice.id is None else find_column(choice.id, names)
-    used = [find_column(name, names) for name in columns or ()]
-    used = list(dict.fromkeys(used or (name for name in names if name != id_name)))
-    excluded = {find_column(name, names) for name in exclude or ()}
-    used = [name for name in used if name not in excluded]
-    if not used:
-        raise ValueError(f"no column is left to cluster; the columns are {', '.join(names)}")
-    places = place_columns(used) if choice.prefer_places else None
-    if places and (not columns or len(used) == 2):
-        return places, id_name, True
-    return used, id_name, bool(columns)
 
 
 def with_vectors_spread(rows: Any) -> Any:

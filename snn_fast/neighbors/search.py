@@ -15,6 +15,7 @@ from ..metrics import Prepared, Space
 from ..threads import Workers, per_thread
 from .index import TILE, Index, build_tree, measures, sort_for_scan, threads_for
 from .lists import ENTRY_BYTES, Lists, Rule, collect
+from .pairwise import distances_between
 
 ALGORITHMS = ("auto", "tree", "scan")
 
@@ -181,8 +182,7 @@ def seems_metric(space: Space, items: Prepared) -> bool:
     """Whether a few items obey symmetry and the triangle inequality. Warns if they do not."""
     n = len(items.items)
     sample = items.take(np.arange(0, n, -(-n // SPOT_CHECKED)))
-    distances = np.empty((len(sample.items),) * 2)
-    space.measure(sample, sample).pairwise(distances)
+    distances = distances_between(space, sample, sample, Workers())
     detours = (distances[:, :, None] + distances[None, :, :]).min(axis=1)
     if (np.maximum(distances, distances.T) > detours * (1 + 1e-6)).any():
         warn_not_a_metric()

@@ -201,10 +201,8 @@ def neighbor_table(
             made = make_metric(metric, metric_params)
             made.check_radius("max_distance", rule.max_distance)
             items = Reader(open_source(X, read_once=not made.learns), made).load_all(workers)
-            name, found = (
-                made.name,
-                find_neighborhood(made, items, lambda _: rule, algorithm, workers),
-            )
+            name = made.name
+            found = find_neighborhood(made, items, lambda _: rule, algorithm, workers)
         # Renumber from the index's order to the rows'.
         rows = np.arange(len(found.point_of_row), dtype=np.int32)
         names = np.empty(len(found.lists), np.int32)

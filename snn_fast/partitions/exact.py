@@ -101,9 +101,8 @@ def _link_abroad(part: Partition, workers: Workers, linker: Linker) -> dict[int,
     own, lists = part.edge_side(linker)
     numbers = np.zeros(len(part.forest.leaves) + 1, bool)
     for block in ranges(len(lists.points), 1 << 18):
-        numbers[np.searchsorted(part.forest.firsts, lists.points[slice(*block)], "right") - 1] = (
-            True
-        )
+        listed = lists.points[slice(*block)]
+        numbers[np.searchsorted(part.forest.firsts, listed, "right") - 1] = True
     numbers[part.number] = False
     others, find = np.flatnonzero(numbers).tolist(), linker.finder(len(lists.points), part.n_names)
 

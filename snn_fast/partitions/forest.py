@@ -24,10 +24,10 @@ from ..neighbors.search import own_job, plan_search, query_job, seems_metric
 from ..reading import Reader
 from ..runners import Runner, return_free_memory
 from ..scratch import writing_to
+from ..store import Store
 from ..threads import Workers, ranges
 from .plan import Plan
 from .routing import Fork, Pile, split, storable, with_space
-from .store import Store
 
 STILL_CROWDED = 0.7  # a child that keeps this share of its parent's rows is next split by hash
 

@@ -16,9 +16,9 @@ from ..items import Array, Items
 from ..metrics import Metric
 from ..neighbors.index import TILE, Index, build_tree, measures, threads_for
 from ..runners import Runner
+from ..store import Store
 from ..threads import Workers, ranges
 from .plan import Plan
-from .store import Store
 
 FILL = 0.8  # of a partition's capacity, which leaves room for the sample's error
 MOST_CHILDREN = 1024

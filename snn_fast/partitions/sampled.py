@@ -21,8 +21,8 @@ from ..neighbors.lists import Rule
 from ..neighbors.points import find_neighborhood
 from ..reading import Block, Reader
 from ..runners import Runner
+from ..store import Store
 from ..threads import Workers, ranges
-from .store import Store
 
 AUTOMATIC_SHARE = 0.01  # of each cluster, beside the floor of 2k points
 REMOTE_ROWS = 1 << 19  # in a Dask task, so that its overhead is small

@@ -214,10 +214,8 @@ class Run:
         values = tally.sample.items.values
         off_center = np.sqrt(-tally.sample.keys) > ROUNDING * np.abs(values).max(axis=1)
         if off_center.any():
-            self._farthest, self._empty = (
-                values[off_center],
-                np.flatnonzero(self._sums[:, COUNT] == 0),
-            )
+            self._farthest = values[off_center]
+            self._empty = np.flatnonzero(self._sums[:, COUNT] == 0)
             self._ask(self._refill, fresh=True, without=tally.sample.rows[off_center])
         else:
             self._move(self._sums)
@@ -259,9 +257,8 @@ def converge(stream: Stream, starts: list[Array], max_iter: int, tol: float) -> 
     runs = [Run(key, centers, max_iter, tol) for key, centers in enumerate(starts)]
     with stream.runner.workers.bar("Lloyd's passes", None) as report:
         while going := [run for run in runs if run.inertia is None]:
-            for run, tally in zip(
-                going, run_pass(stream, [run.order() for run in going]), strict=True
-            ):
+            tallies = run_pass(stream, [run.order() for run in going])
+            for run, tally in zip(going, tallies, strict=True):
                 run.take(tally)
             report(stream.n_passes)
     return min(runs, key=lambda run: run.inertia or 0.0)

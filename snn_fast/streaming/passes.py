@@ -13,12 +13,13 @@ from typing import Any
 import numpy as np
 
 from ..arena import Arena
+from ..dask_runner import DaskRunner
 from ..items import Array, Items
-from ..partitions.store import Store, open_store
 from ..reading import Block, Reader
-from ..runners import DaskRunner, Runner
+from ..runners import Runner
 from ..scratch import PathLike, scratch_root
 from ..sources import NpyFile, Sliced, Streamed
+from ..store import Store, open_store
 from ..threads import Workers, ranges
 from .folding import Fold, Rows, Step, Subtree, joined, total
 from .shares import Shares

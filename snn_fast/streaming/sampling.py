@@ -6,24 +6,15 @@ sampled apart and then merged.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from .._core import swaps
 from ..items import Array, Items
 from ..threads import Workers
 from .folding import Rows
 from .passes import Stream
-
-
-def master_seed(random_state: Any) -> int:
-    if isinstance(random_state, np.random.Generator):
-        return int(random_state.integers(2**32))
-    if isinstance(random_state, int) and 0 <= random_state < 2**32:
-        return random_state
-    return int(check_random_state(random_state).randint(2**32, dtype=np.uint32))
 
 
 def seed_for(master: int, number: int) -> int:

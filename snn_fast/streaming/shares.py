@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from ..dask_runner import DaskRunner, seal
 from ..items import Array
-from ..partitions.store import Store
-from ..runners import DaskRunner, seal
+from ..store import Store
 from ..threads import Workers, ranges
 from .folding import Fold, Rows, Step, Subtree, joined, total
 

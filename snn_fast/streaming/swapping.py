@@ -9,7 +9,8 @@ from .. import _core, memory
 from .._core import swaps
 from ..items import Array
 from ..metrics import Prepared, Space
-from ..neighbors.index import TILE, measures, threads_for
+from ..neighbors.index import measures, threads_for
+from ..neighbors.pairwise import distances_between
 from ..threads import Workers, ranges
 
 HELD_COSTS = 1 << 19  # entries of the cost matrix that are in memory at once
@@ -43,20 +44,6 @@ def swap_until_stable(
         if not n_swaps:
             break
     return medoids
-
-
-def distances_between(space: Space, queries: Prepared, points: Prepared, workers: Workers) -> Array:
-    workers = threads_for(space, workers)
-    out = np.empty((len(queries.items), len(points.items)))
-    measure, (n_queries, n_points) = measures(space, queries, points, workers), out.shape
-    rows = workers.blocks(n_queries, (1 << 15) // n_points + 1, (1 << 19) // n_points + 1, TILE)
-    columns = ranges(
-        n_points, max(n_points if len(rows) > 2 else -(-n_points // workers.n_threads), 1024)
-    )
-    workers.map(
-        lambda block: measure().pairwise(out, block), [a + b for a in rows for b in columns]
-    )
-    return out
 
 
 class Swapper:

@@ -1,4 +1,4 @@
-"""The partition store: named files in a private scratch folder.
+"""The store: named files in a private scratch folder.
 
 A file holds one or more records. A record is a pickle whose arrays follow it, uncompressed and
 aligned, so that they can be mapped where they lie. Files are written with plain writes, where a
@@ -18,8 +18,8 @@ from typing import Any
 
 import numpy as np
 
-from ..runners import Runner
-from ..scratch import PathLike, private_folder, require_room, scratch_root, writing_to
+from .runners import Runner
+from .scratch import PathLike, private_folder, require_room, scratch_root, writing_to
 
 HEADER = struct.Struct("<qq")  # the record's size, and its pickle's
 ALIGNMENT = 64

@@ -41,7 +41,7 @@ SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
 sanitize: $(VENV)/has-test
 	rm -rf build/sanitize && mkdir -p build/sanitize
 	cp -r snn_fast tests setup.py pyproject.toml README.rst LICENSE build/sanitize
-	$(BIN)/pip install -q setuptools Cython
+	$(BIN)/pip install -q "setuptools>=77" "Cython>=3.1"
 	cd build/sanitize && find . -name '*.so' -delete && \
 	SNN_FAST_CHECKED=1 CC=gcc CFLAGS="$(SANITIZERS) -fwrapv" LDFLAGS="$(SANITIZERS)" \
 		$(abspath $(BIN))/python setup.py -q build_ext --inplace && \

@@ -45,11 +45,20 @@ def four_gigabytes(folder: Path) -> Path:
     return write(folder / "blobs.npy", (31_250_000, 32), "<f4", piece)
 
 
+def table(folder: Path) -> Path:
+    path = folder / "discs.csv"
+    np.savetxt(path, make_three_discs(8_000_000)[0], "%.17f", ",", header="x,y", comments="")
+    return path
+
+
 def paper_rule(n: int, estimator: type = SNN) -> Any:
     return estimator(10, 3, max_distance=inputs.disc_radius(n), min_cluster_size=20)
 
 
 def fitting(model: Any, X: Any) -> tuple[Callable[[], Any], Callable[[Any], int]]:
+    if isinstance(X, Path) and X.suffix == ".csv":  # DuckDB's fixed cost is paid beforehand
+        X.with_name("tiny.csv").write_text("x,y\n1,2\n3,4\n")
+        model.fit(X.with_name("tiny.csv"))
     return partial(model.fit_predict, X), zlib.crc32
 
 
@@ -66,6 +75,7 @@ def main(folder: Path, wanted: str) -> None:
             None,
             True,
         ),
+        "328 MB of CSV": (paper_rule(8_000_000), partial(table, folder), 32, True),
         "HIV fingerprints": (
             SNN(20, 6, metric="tanimoto"),
             partial(inputs.rows, "molecules/hiv_morgan2_2048"),

@@ -3,6 +3,7 @@
 The inputs are generated, and are not those that the library was tuned on.
 """
 
+import math
 import subprocess
 import sys
 import tempfile
@@ -18,8 +19,9 @@ import peers
 from racing import Case, Race, report
 from scipy.sparse import csr_matrix
 from scipy.spatial import cKDTree
-from sklearn.cluster import KMeans
+from sklearn.cluster import HDBSCAN, KMeans
 from sklearn.datasets import make_blobs
+from sklearn.neighbors import BallTree
 
 from snn_fast import (
     SNN,
@@ -50,7 +52,7 @@ def baskets(n: int) -> Any:
 
 
 # name: (metric, the usual size, the data)
-KINDS: dict[str, tuple[str, int, Callable[[int], Any]]] = {
+KINDS: dict[str, tuple[Any, int, Callable[[int], Any]]] = {
     "3-D": ("euclidean", 50_000, partial(blobs, 3)),
     "12-D manhattan": ("manhattan", 5000, partial(blobs, 12)),
     "6-D chebyshev": ("chebyshev", 5000, partial(blobs, 6)),
@@ -66,30 +68,35 @@ KINDS: dict[str, tuple[str, int, Callable[[int], Any]]] = {
         3000,
         lambda n: datasets.make_string_families(n, 30, 18, random_state=7)[0],
     ),
+    "function": (math.dist, 2000, partial(blobs, 2)),
 }
 
 
 @cache
-def data(kind: str, n: int) -> tuple[Any, str]:
+def data(kind: str, n: int) -> tuple[Any, Any]:
     return KINDS[kind][2](n), KINDS[kind][0]
 
 
-def built_peer(X: Any, Q: Any, metric: str) -> dict[str, Any]:
+def built_peer(X: Any, Q: Any, metric: Any, k: int = K) -> dict[str, Any]:
     """A peer's query alone, once its index is built."""
+    workers = -1 if np.shape(Q)[0] > 1 else 1
+    if callable(metric):
+        return {"sklearn": partial(BallTree(X, metric=metric).query, Q, k)}
+    if metric == "great_circle":
+        tree = cKDTree(peers.unit_vectors(X))
+        return {"scipy": lambda: tree.query(peers.unit_vectors(Q), k, workers=workers)}
     if metric in peers.MINKOWSKI and X.shape[1] <= 16:
-        workers = -1 if len(Q) > 1 else 1
-        return {
-            "scipy": partial(cKDTree(X).query, Q, K, p=peers.MINKOWSKI[metric], workers=workers)
-        }
-    return {} if metric in ("hamming", "gower", "great_circle") else peers.searches(X, Q, K, metric)
+        options = {"p": peers.MINKOWSKI[metric], "workers": workers}
+        return {"scipy": partial(cKDTree(X).query, Q, k, **options)}
+    return {} if metric in ("hamming", "gower") else peers.searches(X, Q, k, metric)
 
 
-def query(X: Any, metric: str, n_queries: int) -> Race:
+def query(X: Any, metric: Any, n_queries: int) -> Race:
     tree, Q = MVPTree(X, metric), X[:n_queries]
     return Race(partial(tree.query, Q, K), built_peer(X, Q, metric))
 
 
-def query_radius(X: Any, metric: str) -> Race:
+def query_radius(X: Any, metric: Any) -> Race:
     tree, Q = MVPTree(X, metric), X[:1000]
     radius, found = float(np.median(tree.query(Q, K)[0][:, -1])), {}
     if metric in peers.MINKOWSKI:
@@ -106,44 +113,60 @@ def k_means(X: Any, method: str) -> Race:
     return Race(side(StreamingKMeans), {"sklearn": side(KMeans)})
 
 
-def k_medians(X: Any, metric: str) -> Race:
+def k_medians(X: Any, metric: Any) -> Race:
     found = {}
     if metric == "euclidean":
         found["OneBatchPAM"] = partial(peers.one_batch_pam, X, 12, 0)
     return Race(partial(StreamingKMedians(12, metric=metric, random_state=0).fit, X), found)
 
 
-def command_line(n: int) -> Race:
+def command_line(n: int, width: int, arguments: str, model: str) -> Race:
     """Beside the same work in a script, which neither checks the file nor writes a result."""
-    path = Path(FILES.name, "points.csv")
-    pd.DataFrame(blobs(2, n), columns=["x", "y"]).to_csv(path, index=False)
-    script = f"import duckdb, snn_fast; snn_fast.SNN().fit(duckdb.read_csv({str(path)!r}).df())"
+    path, table = Path(FILES.name, "points.csv"), pd.DataFrame(blobs(width, n)).add_prefix("x")
+    if "--id" in arguments:
+        table["name"] = [f"n{row}" for row in range(n)]
+    table.to_csv(path, index=False)
+    rows = f"duckdb.read_csv({str(path)!r}).df().select_dtypes('number')"
+    script = [sys.executable, "-c", f"import duckdb, snn_fast; snn_fast.{model}.fit({rows})"]
+    command = [sys.executable, "-m", "snn_fast", *arguments.split(), path]
     run = partial(subprocess.run, check=True, capture_output=True)
-    command = [sys.executable, "-m", "snn_fast", "cluster", path, "-o", path.with_name("out.csv")]
     return Race(
-        partial(run, command),
-        {"import, read and fit": partial(run, [sys.executable, "-c", script])},
+        partial(run, [*command, "-o", path.with_name("out.csv")]),
+        {"import, read and fit": partial(run, script)},
     )
 
 
-def predict(X: Any, metric: str) -> Race:
-    model = SNN(metric=metric).fit(X)
+def automatic(X: Any, metric: Any) -> Race:
+    found = {}
+    if metric in peers.MINKOWSKI and len(X) <= 5000:  # beyond which it takes minutes
+        found["sklearn HDBSCAN"] = partial(HDBSCAN(metric=metric, n_jobs=-1, copy=True).fit, X)
+    return Race(partial(SNN(metric=metric).fit, X), found)
+
+
+def predict(X: Any, metric: Any) -> Race:
+    """Beside a search for the nearest row. Every other row was fitted."""
+    model, Q = SNN(metric=metric).fit(X[::2]), X[1:2000:2]
     model.predict(X[:1])
-    return Race(partial(model.predict, X[:1000]))
+    return Race(partial(model.predict, Q), built_peer(X[::2], Q, metric, 1))
 
 
-ENTRIES: dict[str, Callable[[Any, str], Race]] = {
+def graph(X: Any, metric: Any) -> Race:
+    table = neighbor_table(X, K, metric=metric)
+    return Race(table.graph, {"scipy": partial(peers.shared_counts, table.indptr, table.indices)})
+
+
+ENTRIES: dict[str, Callable[[Any, Any], Race]] = {
     "table": lambda X, m: Race(
         partial(neighbor_table, X, K, metric=m, ties="first"), peers.searches(X, X, K + 1, m)
     ),
     "one query": partial(query, n_queries=1),
     "1,000 queries": partial(query, n_queries=1000),
     "query_radius": query_radius,
-    "SNN": lambda X, m: Race(partial(SNN(metric=m).fit, X)),
+    "SNN": automatic,
     "SampledSNN": lambda X, m: Race(partial(SampledSNN(metric=m).fit, X)),
     "predict": predict,
     "sweep": lambda X, m: Race(neighbor_table(X, K, metric=m).sweep),
-    "graph": lambda X, m: Race(neighbor_table(X, K, metric=m).graph),
+    "graph": graph,
     "k-medians": k_medians,
 }
 
@@ -156,8 +179,13 @@ def cases() -> Iterator[Case]:
         for entry, race in entries.items():
             for n in (1000, usual, 10 * usual):
                 yield Case(f"{entry}: {kind}, {n:,}", lambda r=race, k=kind, n=n: r(*data(k, n)))
-    for n in (1000, 100_000, 1_000_000):
-        yield Case(f"command line: {n:,}", partial(command_line, n), 1 / 1.25)
+    for job in [
+        (2, "cluster", "SNN()"),
+        (2, "cluster -k 10 -t 3 --id name", "SNN(10, 3)"),
+        (8, "kmeans", "StreamingKMeans(random_state=0)"),
+    ]:
+        for n in (1000, 100_000, 1_000_000):
+            yield Case(f"snn-fast {job[1]}: {n:,}", partial(command_line, n, *job), 1 / 1.25)
 
 
 if __name__ == "__main__":

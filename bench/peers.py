@@ -9,10 +9,11 @@ import numpy as np
 from racing import Side
 from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
+from scipy.sparse import csr_matrix, identity
 from scipy.spatial import cKDTree
 from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
-from sklearn.neighbors import NearestNeighbors
+from sklearn.neighbors import BallTree, NearestNeighbors
 
 MINKOWSKI = {"euclidean": 2, "manhattan": 1, "chebyshev": np.inf}
 # Each search gives, for every query, its sorted distances to the k nearest items.
@@ -67,16 +68,15 @@ def rapidfuzz(X: Any, Q: Any, k: int, cutoff: int | None = None) -> Any:
     return np.sort(block[:20])[:, :k]
 
 
-def on_unit_vectors(search: Callable[[Any, Any], Any], X: Any, Q: Any) -> Any:
-    def units(degrees: Any) -> Any:
-        latitude, longitude = np.radians(degrees).T
-        ring = np.cos(latitude)
-        return np.column_stack(
-            [ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude)]
-        )
+def unit_vectors(degrees: Any) -> Any:
+    latitude, longitude = np.radians(degrees).T
+    ring = np.cos(latitude)
+    return np.column_stack([ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude)])
 
-    points = units(X)
-    chords = search(points, points if Q is X else units(Q))
+
+def on_unit_vectors(search: Callable[[Any, Any], Any], X: Any, Q: Any) -> Any:
+    points = unit_vectors(X)
+    chords = search(points, points if Q is X else unit_vectors(Q))
     return 2 * 6371.0088 * np.arcsin(chords[:20] / 2)
 
 
@@ -98,10 +98,12 @@ def hamming_as_bits(X: Any, k: int) -> Any:
     return faiss_binary(bits, bits, k) / 2 / X.shape[1]
 
 
-def searches(X: Any, Q: Any, k: int, metric: str) -> dict[str, Side]:
+def searches(X: Any, Q: Any, k: int, metric: Any) -> dict[str, Side]:
     """The peers that stand a chance at this. Where `Q` is `X`, k counts each row itself."""
     found: dict[str, Side] = {}
-    if metric == "levenshtein":
+    if callable(metric):
+        found["sklearn"] = lambda: BallTree(X, metric=metric).query(Q, k)[0]
+    elif metric == "levenshtein":
         found["rapidfuzz"] = partial(rapidfuzz, X, Q, k)
     elif metric == "tanimoto":
         found["faiss"] = partial(faiss_binary, X, Q, k)
@@ -134,6 +136,14 @@ def sparse_products(X: Any, Q: Any, k: int) -> Any:
         distances = 1 - both / (Q[start : start + 500].getnnz(1)[:, None] + X.getnnz(1) - both)
         nearest = np.partition(distances, k - 1)[:, :k]
     return np.sort(nearest)
+
+
+def shared_counts(indptr: Any, indices: Any) -> Any:
+    """For each two points of which one lists the other."""
+    n = len(indptr) - 1
+    listed = csr_matrix((np.ones(len(indices), np.float32), indices, indptr), (n, n))
+    members = listed + identity(n, np.float32, "csr")
+    return (members @ members.T).multiply((listed + listed.T) > 0)
 
 
 def lloyds(X: Any, start: Any, max_iter: int) -> dict[str, Side]:

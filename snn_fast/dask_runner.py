@@ -95,10 +95,12 @@ class DaskRunner(Runner):
     def visit(self, step: Step, *args: Any) -> list[Any]:
         """Like `map`, with the held results as the jobs."""
         task, name = seal((step, args)), f"{step.__name__}-{uuid.uuid4().hex}"
-        keys = [f"{name}-{number}" for number in range(len(self._held))]
         # The last visit's futures are let go only now. Dask spaces its messages out, and news of
         # their end would have held up these tasks.
-        self._last_visit = self.client.map(_visit, self._held, task=task, key=keys)
+        self._last_visit = [
+            self.client.submit(_visit, held, task, key=f"{name}-{number}")
+            for number, held in enumerate(self._held)
+        ]
         return list(map(pickle.loads, self.client.gather(self._last_visit)))
 
     def close(self) -> None:

@@ -59,6 +59,11 @@ def checked_csr(matrix: Any) -> Any:
 def as_sliceable(data: Any) -> Any:
     if issparse(data):
         return checked_csr(data)
+    if hasattr(type(data), "to_dask_array"):
+        raise TypeError(
+            "a Dask DataFrame cannot be sliced by rows; pass X.to_dask_array(lengths=True), or"
+            " (part.compute() for part in X.partitions)"
+        )
     if isinstance(data, tuple | range):
         return list(data)
     if isinstance(data, np.matrix) or (
@@ -123,6 +128,8 @@ class Sliced(Source):
     def read(self, start: int, stop: int) -> Any:
         is_all = not start and stop >= self.n_rows and hasattr(self.data, "iloc")
         chunk = self.data if is_all else cut(self.data, slice(start, stop))
+        if hasattr(chunk, "schema") and hasattr(chunk, "column_names"):  # Arrow's
+            return chunk.to_pandas(integer_object_nulls=True)
         return chunk.compute() if self.is_dask else chunk
 
     def for_pass(self) -> "Sliced":

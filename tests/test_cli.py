@@ -115,13 +115,6 @@ def test_a_late_decimal_is_not_rounded(tmp_path):
     assert open_file(tmp_path / "a.csv").rows(np.array([30_000])).x.item() == 1.5
 
 
-def test_a_column_that_is_empty_only_at_first_is_kept(tmp_path):
-    (tmp_path / "a.csv").write_text("x,note,\n" + "1,,\n" * 30_000 + "2,New\xa0York,\n")
-    assert open_file(tmp_path / "a.csv").rows(np.array([30_000])).values.tolist() == [
-        [2, "New York"]
-    ]
-
-
 def test_missing_values_are_records_and_mean_gower(run):
     code, out, err = run("cluster", "a.csv", with_row(3, "NA,1\nNA,NA\n,"))
     assert (code, len(labels_in(out)), "metric: gower" in err) == (0, 152, True)

@@ -160,3 +160,11 @@ def test_the_command_line(client, tmp_path):
         ]
     )
     assert np.array_equal(np.load(tmp_path / "o.npy"), SNN().fit_predict(X))
+
+
+@pytest.mark.parametrize("name", ["kmeans", "kmedians"])
+def test_wide_rows_make_large_tasks(name, client):
+    wide = np.random.default_rng(0).normal(size=(600, 1500))
+    client.wait_for_workers(2)
+    labels = ESTIMATORS[name]().fit_predict(wide, client=client)
+    assert np.array_equal(labels, ESTIMATORS[name]().fit_predict(wide))

@@ -16,7 +16,7 @@ import pytest
 
 from snn_fast import SNN, SampledSNN, StreamingKMeans, StreamingKMedians, memory, scratch, threads
 from snn_fast.datasets import make_string_families, make_three_discs
-from snn_fast.files.tables import connect
+from snn_fast.files.database import connect
 
 X = make_three_discs(40_000)[0]
 

@@ -31,7 +31,8 @@ def open_input(options: Namespace) -> Source:
     outputs.check_paths(options.file, options.output, options.plot)
     has_metric = hasattr(options, "metric")
     places = has_metric and options.metric in (None, "great_circle", "haversine")
-    source = open_file(options.file, prefer_places=places, **given(options, open_file))
+    options.prefer_places, options.drop_empty = places, not getattr(options, "metric", None)
+    source = open_file(options.file, **given(options, open_file))
     head = next(source.chunks(), None)
     if head is None:
         raise ValueError(f"{options.file} has no records")

@@ -1,6 +1,5 @@
 """Results to files: whole or not at all, and never over the input."""
 
-import csv
 import os
 import re
 import sys
@@ -13,7 +12,7 @@ import numpy as np
 
 from ..arena import release
 from ..extras import need
-from ..files.tables import connect, quoted
+from ..files.database import connect, quoted
 from ..items import Array
 from ..scratch import private_folder, replacing, scratch_root
 from ..sources import Source
@@ -24,6 +23,7 @@ Columns = dict[str, Any]
 RESULTS, PICTURES = (".csv", ".tsv", ".parquet", ".npy"), (".png", ".svg", ".pdf")
 # A spreadsheet would run such a cell as a formula. A plain number is safe.
 FORMULA = re.compile(r"(?![-+]?\d+\.?\d*$)[=+\-@\t\r]")
+NEEDS_QUOTES = re.compile(r'[,"\t\r\n]')
 
 
 def check_paths(source: str | None, output: str | None, picture: str | None) -> None:
@@ -47,7 +47,8 @@ def check_paths(source: str | None, output: str | None, picture: str | None) -> 
 
 
 def as_text(cell: Any) -> str:
-    return "" if not isinstance(cell, str) else "'" + cell if FORMULA.match(cell) else cell
+    text = "" if not isinstance(cell, str) else "'" + cell if FORMULA.match(cell) else cell
+    return '"' + text.replace('"', '""') + '"' if NEEDS_QUOTES.search(text) else text
 
 
 def spelled_out(numbers: Array) -> list[str]:
@@ -66,27 +67,20 @@ def is_plain(cells: list[Any]) -> bool:
     return text.count("\n") == len(cells) and not any(mark in text for mark in marks)
 
 
+def as_texts(cells: Any) -> Iterable[str]:
+    if isinstance(cells, np.ndarray):
+        return spelled_out(cells)
+    return cells if is_plain(cells) else map(as_text, cells)
+
+
 def write_csv(file: TextIO, chunks: Iterable[Columns], delimiter: str) -> None:
-    writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
+    """The csv module would take longer than the clustering, and leave a lone CR unquoted."""
     for number, chunk in enumerate(chunks):
         if not number:
-            writer.writerow(map(as_text, chunk))
-        columns: list[Iterable[str]] = []
-        needs_care = False
-        for cells in chunk.values():
-            if isinstance(cells, np.ndarray):
-                columns.append(spelled_out(cells))
-            elif is_plain(cells):
-                columns.append(cells)
-            else:
-                columns.append(map(as_text, cells))
-                needs_care = True
-        rows = zip(*columns, strict=True)
-        if needs_care:
-            writer.writerows(rows)
-        else:
-            lines = columns[0] if len(columns) == 1 else map(delimiter.join, rows)
-            file.write("\n".join(lines) + "\n")
+            file.write(delimiter.join(map(as_text, chunk)) + "\n")
+        first, *others = map(as_texts, chunk.values())
+        lines = map(delimiter.join, zip(first, *others, strict=True)) if others else first
+        file.write("\n".join(lines) + "\n")
 
 
 def write_parquet(path: Path, chunks: Iterable[Columns], scratch_dir: str | None) -> None:

@@ -10,6 +10,7 @@ from ..sources import NpyFile, Source, Spooled, source_of
 from ..spool import Spool
 from . import lines, tables
 from .columns import Choice
+from .delimited import Dialect
 
 LINE_FORMATS = {
     ".txt": lines.read_strings,
@@ -50,6 +51,7 @@ def open_file(
     missing: Sequence[str] = (),
     encoding: str = "utf-8",
     prefer_places: bool = False,
+    drop_empty: bool = False,
     scratch_dir: PathLike | None = None,
 ) -> Source:
     """Open a file as a source, with more say than passing its path gives.
@@ -77,6 +79,9 @@ def open_file(
     encoding : str, default="utf-8"
     prefer_places : bool, default=False
         If columns are named as latitude and longitude, use those two, in that order.
+    drop_empty : bool, default=False
+        Leave out a text table's columns that hold nothing. One that the header does not name, as
+        when each line ends in a separator, is always left out.
     scratch_dir : path, optional
         Where the parsed rows are kept.
     """
@@ -90,8 +95,8 @@ def open_file(
     if ending in TABLE_FORMATS and name.suffix in (".bz2", ".xz"):
         raise ValueError(f"cannot read {path}: a table may be compressed as .gz or .zst only")
     if ending in TABLE_FORMATS or (delimiter is not None and ending != ".npy"):
-        choice = Choice(columns, exclude, id, prefer_places)
-        text = tables.Dialect(delimiter, decimal, skip_rows, header, missing, encoding)
+        choice = Choice(columns, exclude, id, prefer_places, drop_empty)
+        text = Dialect(delimiter, decimal, skip_rows, header, missing, encoding)
         chunks = tables.read_table(path, None if ending in (".parquet", ".pq") else text, choice)
         return Records(chunks, "table", scratch_dir)
     if columns or exclude or id:

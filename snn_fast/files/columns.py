@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+UNNAMED = re.compile(r"column\d+")  # what DuckDB calls such a column
 LATITUDE = re.compile(r"(decimal_?)?lat(itude)?(_?deg(rees)?)?", re.IGNORECASE)
 LONGITUDE = re.compile(r"(decimal_?)?(lon|lng|long(itude)?)(_?deg(rees)?)?", re.IGNORECASE)
 
@@ -13,6 +14,7 @@ class Choice(NamedTuple):
     exclude: Sequence[str]
     id: str | None
     prefer_places: bool
+    drop_empty: bool
 
 
 def place_columns(names: Sequence[str]) -> list[str] | None:

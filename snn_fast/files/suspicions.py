@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
+from .columns import UNNAMED
+
 NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 COMMA_NUMBER = r"[-+]?\d*,\d+(?:[eE][-+]?\d+)?"
 # Such as 1,234.5, 1 234, $12, 12% or (12).
@@ -24,7 +26,7 @@ def check_layout(
                 f" are not records, pass --skip-rows {n_skipped}, and if the wrong separator was"
                 " found, give --delimiter (and --decimal)"
             )
-        unnamed = [name for name in names if re.fullmatch(r"column\d+", name)]
+        unnamed = [name for name in names if UNNAMED.fullmatch(name)]
         if has_header and len(names) > 1 and unnamed == names[1:]:
             raise ValueError(
                 f"the header of {path} is only {names[0]!r}, which looks like a title; pass"
@@ -39,7 +41,8 @@ def check_layout(
 
 def check_columns(path: Path, rows: Any, is_alone: bool) -> None:
     """Numbers that came out as text would be compared as categories."""
-    for name, column in rows.select_dtypes(exclude=["number", "bool", "datetime"]).items():
+    texts = rows.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"])
+    for name, column in texts.items():
         cells = column.dropna().astype(str)
         counts = cells.value_counts(sort=False)
 

@@ -46,6 +46,9 @@ def suggestion(chunk: Any) -> str:
 
 def numeric_rows(chunk: Any, metric: str) -> Array:
     """A two-dimensional array of real numbers, of whatever dtype they have."""
+    if isinstance(chunk, list) and np.ma.MaskedArray in map(type, chunk):
+        with suppress(ValueError):
+            chunk = np.ma.stack(chunk)
     array = chunk
     if isinstance(chunk, list) or (hasattr(chunk, "iloc") and chunk.size):
         with suppress(ValueError):  # far quicker than check_array, which will explain any trouble

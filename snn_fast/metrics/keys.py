@@ -5,6 +5,7 @@ A key depends on the value alone, so chunks that are encoded apart still agree.
 
 import math
 from collections.abc import Callable, Set
+from datetime import UTC, date, datetime, timedelta
 from hashlib import blake2b
 from numbers import Complex, Number
 from typing import Any
@@ -28,6 +29,23 @@ def as_float(value: Any) -> float | None:
         return None
     real: Any = value.real if isinstance(value, Complex) else value
     return float(real) if abs(real) < 2**1023 and float(real) == value else None
+
+
+def as_microseconds(value: Any) -> float | None:
+    """A span of time, or a moment's distance from 1970 in UTC. None for any other value."""
+    if hasattr(type(value), "to_timestamp") and not is_missing(value):  # pandas' Period
+        value = value.to_timestamp()
+    if isinstance(value, datetime) and value.tzinfo is not None:
+        value = value.astimezone(UTC).replace(tzinfo=None)
+    if isinstance(value, date | timedelta) and not is_missing(value):
+        exact = value.to_numpy() if hasattr(value, "to_numpy") else value  # with its nanoseconds
+        value = np.datetime64(exact) if isinstance(value, date) else np.timedelta64(exact)
+    is_time = isinstance(value, np.datetime64 | np.timedelta64)
+    return float(microseconds(np.asarray(value))) if is_time else None
+
+
+def microseconds(times: Array) -> Array:
+    return (times - np.zeros((), times.dtype)) / np.timedelta64(1, "us")
 
 
 def spell(value: Any) -> str:
@@ -61,11 +79,13 @@ MISSING = -np.finfo(np.float64).max / 2  # finite, so that missing cells compare
 
 
 def category_key(value: Any) -> float:
-    """A number is its own key. Other values get one of 2**60 floats below -2**700."""
+    """A number is its own key, and so is a time. Other values get one of 2**60 floats below -2**700."""
     if not isinstance(value, str):
         if is_missing(value):
             return MISSING
         if (number := as_float(value)) is not None and abs(number) < 2.0**700:
+            return number
+        if (number := as_microseconds(value)) is not None:
             return number
     bits = digest(value)
     return -math.ldexp(2**52 + bits % 2**52, 700 + (bits >> 56))

@@ -15,7 +15,15 @@ from ..items import Array, Items
 from ..threads import ranges
 from .base import Metric, Prepared, Space
 from .forms import check_two_dimensions, is_table, refuse_rows, suggestion
-from .keys import MISSING, category_key, is_missing, keys_of, numbered
+from .keys import (
+    MISSING,
+    as_microseconds,
+    category_key,
+    is_missing,
+    keys_of,
+    microseconds,
+    numbered,
+)
 from .vectors import LARGEST_VALUE, VectorSpace
 
 FARTHEST_NUMBER = -(2.0**700)  # the keys of text and of missing cells lie below this
@@ -53,8 +61,10 @@ def cells_of(column: Any) -> Array:
         codes, distinct = column.array.factorize()
         return np.append(cells_of(np.asarray(distinct)), MISSING)[codes]
     array = np.asarray(column)
+    if array.dtype.kind == "f" and str(column.dtype).startswith(("Int", "UInt")):
+        array = np.array(column.to_list(), object)  # Polars made floats of them, for a null's sake
     if array.dtype.kind in "mM":
-        array = (array - np.zeros((), array.dtype)) / np.timedelta64(1, "us")
+        array = microseconds(array)
     if array.dtype.kind in "biuf":
         cells = array.astype(np.float64)
         exact = 2.0**53 if array.dtype.kind in "iu" else -FARTHEST_NUMBER
@@ -76,7 +86,9 @@ def measurements_of(column: Any) -> Array | None:
             return None
         distinct = dict.fromkeys(values := array.tolist(), np.nan)
         for value in distinct:
-            if isinstance(value, Number) and not isinstance(value, bool | complex):
+            if (time := as_microseconds(value)) is not None:
+                distinct[value] = time
+            elif isinstance(value, Number) and not isinstance(value, bool | complex):
                 distinct[value] = float(value)  # type: ignore[arg-type]
             elif not is_missing(value):
                 return None
@@ -116,16 +128,27 @@ class Hamming(Metric):
             )
         return weights
 
+    def title(self, number: int) -> str:
+        return f"column {self.names[number] if self.names else number!r}"
+
+    def read(self, convert: Callable[[Any], Array | None], columns: list[Any], number: int) -> Any:
+        try:
+            return convert(columns[number])
+        except (TypeError, ValueError, NotImplementedError) as error:
+            problem = f"cannot compare the values of {self.title(number)}; leave it out"
+            raise ValueError(f"{problem} ({error})") from None
+
     def encode(self, chunk: Any, first_row: int) -> Items:
         columns = self.columns(chunk, first_row)
         # A column with no weight is left out, so that it does not tell equal rows apart.
-        kept = np.flatnonzero(self.weights)
+        kept = np.flatnonzero(self.weights).tolist()
         cells = np.empty((len(kept), len(columns[0])))
         for out, number in zip(cells, kept, strict=True):
-            found = (measurements_of if self.numeric[number] else cells_of)(columns[number])
+            found = self.read(
+                measurements_of if self.numeric[number] else cells_of, columns, number
+            )
             if found is None:
-                name = self.names[number] if self.names else int(number)
-                raise ValueError(f"column {name!r} was numeric when fitted, and now is not")
+                raise ValueError(f"{self.title(number)} was numeric when fitted, and now is not")
             if self.numeric[number]:
                 too_large = (np.abs(found) > LARGEST_VALUE) & (found != MISSING)
                 refuse_rows(
@@ -159,9 +182,9 @@ class Gower(Hamming):
                 if unknown := [name for name in self.categorical if name not in names]:
                     raise ValueError(f"categorical names columns that the data lack: {unknown}")
                 self.numeric[:] = [name not in self.categorical for name in names]
-            for number in np.flatnonzero(self.numeric):
-                column = columns[number]
-                found = None if is_declared_categorical(column) else measurements_of(column)
+            for number in np.flatnonzero(self.numeric).tolist():
+                is_coded = is_declared_categorical(columns[number])
+                found = None if is_coded else self.read(measurements_of, columns, number)
                 self.numeric[number] = found is not None
                 if found is not None:
                     present = found[(found != MISSING) & np.isfinite(found)]

@@ -36,7 +36,7 @@ class CsvQuery:
             raise ValueError(f"--decimal must be '.' or ',', not {dialect.decimal!r}")
         self.connection, self.pattern = connection, glob.escape(str(path.absolute()))
         missing = [*MISSING, *dialect.missing]
-        given = {
+        given: dict[str, Any] = {
             "delim": {"\\t": "\t", "tab": "\t", "space": " "}.get(
                 dialect.delimiter or "", dialect.delimiter
             ),

@@ -80,7 +80,7 @@ def check_columns(path: Path, rows: Any, is_alone: bool) -> None:
 
 
 def check_for_ids(rows: Any) -> None:
-    for name, column in rows.items():
+    for name, column in rows.items() if rows.shape[1] > 1 else ():
         if len(column) < 3 or column.hasnans or column.dtype.kind not in "iufO":
             continue
         if column.dtype.kind == "O":

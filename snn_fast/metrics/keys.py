@@ -79,7 +79,7 @@ MISSING = -np.finfo(np.float64).max / 2  # finite, so that missing cells compare
 
 
 def category_key(value: Any) -> float:
-    """A number is its own key, and so is a time. Other values get one of 2**60 floats below -2**700."""
+    """A number or a time is its own key. Other values get one of 2**60 floats below -2**700."""
     if not isinstance(value, str):
         if is_missing(value):
             return MISSING

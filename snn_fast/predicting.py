@@ -23,6 +23,7 @@ from .threads import Workers, ranges
 
 # A new item joins its nearest point's cluster within this many times that point's reach.
 REACH_ALLOWANCE = 2.0
+USUAL_NEED = 4  # times the mean
 
 
 class FittedPoints(Finder):
@@ -60,11 +61,13 @@ class Predictor:
         self.finder: FittedPoints | Forest
         if items is not None:
             self.finder = FittedPoints(self.metric, items, distinct, algorithm, runner.workers)
+            self.n_points = len(self.finder.index)
         else:
             stack = ExitStack()
             self.finder = stack.enter_context(
                 grow_forest(reader, costs, algorithm, runner, scratch_dir)
             )
+            self.n_points = int(self.finder.firsts[-1])
             weakref.finalize(self, close_if_owner, stack, os.getpid())
 
     def label(self, labels: Array, items: Items, workers: Workers) -> Array:
@@ -82,15 +85,26 @@ class Predictor:
             some = slice(None) if by_row is None else by_row[slice(*block)]
             theirs[some] = labels[rows[some]]
             release(labels)
-        # Only where the answer hangs on it is a point's own reach looked up.
-        reaches = np.zeros(len(names))
-        unsure = np.unique(which[(distances > 0) & (theirs[which] >= 0)])
-        if len(unsure):
-            own = self.finder.search(points.take(unsure), Rule(self.rule.k + 1), workers)
-            reaches[unsure] = own.distances[own.starts + own.counts - 1]
+        # A point's reach matters only up to what its farthest item needs of it.
+        needed = np.zeros(len(names))
+        np.maximum.at(needed, which, distances / (REACH_ALLOWANCE * WITHIN))
+        reaches = self._reaches(points, needed * (theirs >= 0), workers)
         within = distances <= REACH_ALLOWANCE * WITHIN * reaches[which]
         found[asked] = np.where(within, theirs[which], -1)
         return found
+
+    def _reaches(self, points: Items, needed: Array, workers: Workers) -> Array:
+        """Each point's distance to its k-th neighbour, or infinity if that is beyond its need.
+
+        A search within a small radius is far quicker, so the few that need much go apart.
+        """
+        reaches, k = np.full(len(points), np.inf), min(self.rule.k + 1, self.n_points)
+        is_usual = needed <= USUAL_NEED * needed.mean()
+        for some in map(np.flatnonzero, (is_usual & (needed > 0), ~is_usual)):
+            if len(some):
+                lists = self.finder.search(points.take(some), Rule(k, needed[some].max()), workers)
+                reaches[some] = lists.reaches(Rule(k))
+        return reaches
 
 
 def close_if_owner(stack: ExitStack, pid: int) -> None:

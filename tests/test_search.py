@@ -131,6 +131,8 @@ def test_many_queries_and_long_ranges():
     tree, peer = MVPTree(X), cKDTree(X)
     assert np.array_equal(tree.query(Q, 3)[1], peer.query(Q, 3)[1])
     assert np.array_equal(tree.query_radius(Q[:1], 1e9)[1][0], peer.query(Q[0], len(X))[1])
+    flat, few = X[:, :2], Q[:100, :2]
+    assert np.array_equal(MVPTree(flat).query(few, 9)[1], cKDTree(flat).query(few, 9)[1])
     assert tree.query(Q[:0], 3)[0].shape == (0, 3)
 
 

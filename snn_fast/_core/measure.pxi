@@ -67,7 +67,7 @@ cdef class Measure:
         return first_bits(count)
 
     cdef int spans(self, Py_ssize_t point, double* out) except -1 nogil:
-        """Each lane's span to one point."""
+        """Each lane's span to one point. Idle lanes may be left as they are."""
         cdef int32_t lanes[WIDTH]
         cdef int32_t points[WIDTH]
         cdef int32_t keys[WIDTH]

@@ -84,9 +84,10 @@ cdef class Search:
         while 1 << self.home_shift < max(WIDTH, k + self.own):
             self.home_shift += 1
 
-    def walk(self, Nodes nodes not None, Py_ssize_t start, Py_ssize_t stop, Output output):
+    def walk(self, Nodes nodes not None, Py_ssize_t start, Py_ssize_t stop, Output output,
+             bint singly=False):
         """List the neighbours of queries start..stop by walking the tree."""
-        cdef Py_ssize_t size = 1 if self.measure.costly else WIDTH
+        cdef Py_ssize_t size = 1 if singly or self.measure.costly else WIDTH
         self.nodes = nodes
         with nogil:
             while start < stop:
@@ -231,13 +232,17 @@ cdef class Search:
                 continue
             if size <= 1 << self.home_shift and self.is_home(child_start >> self.home_shift):
                 continue
-            reached = 0
-            for lane in range(WIDTH):
-                gaps[lane] = max(
-                    outer_gaps[lane], shell_gap(shells + 4 * child, first[lane], second[lane])
-                )
-                # Equality must not prune: a point that ties with the k-th belongs in the list.
-                reached |= gaps[lane] <= self.radii[lane]
+            # Equality must not prune: a point that ties with the k-th belongs in the list.
+            if self.measure.n_lanes == 1:
+                gaps[0] = max(outer_gaps[0], lead[child])
+                reached = gaps[0] <= self.radii[0]
+            else:
+                reached = 0
+                for lane in range(WIDTH):
+                    gaps[lane] = max(
+                        outer_gaps[lane], shell_gap(shells + 4 * child, first[lane], second[lane])
+                    )
+                    reached |= gaps[lane] <= self.radii[lane]
             if not reached:
                 continue
             if height:

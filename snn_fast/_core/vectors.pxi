@@ -82,7 +82,7 @@ cdef uint32_t sketch_keys(Norm* norm, Vectors measure, const real* tile, Py_ssiz
     cdef int32_t near, point_limit
     cdef uint32_t written = 0
     if Norm is not Clipped:
-        if measure.n_lanes == 1 and width >= 8:
+        if measure.n_lanes == 1:
             return lone_keys(norm, measure, <const real*>measure.query_sketches
                              + measure.query[0] * width, start, count, limits, point_limits, out)
     while first < count:
@@ -146,6 +146,14 @@ cdef void sketch_spans(Norm* norm, Vectors measure, const real* tile, Py_ssize_t
     cdef const real* row = <const real*>measure.sketches + point * measure.n_sketched
     cdef real value, weight = 0
     cdef Py_ssize_t column, lane
+    if Norm is not Clipped:
+        # The same steps in one lane, so that it is rounded alike.
+        if measure.n_lanes == 1 and measure.n_sketched < PARTS:
+            value = 0
+            for column in range(measure.n_sketched):
+                value = add_column(norm, value, tile[column * WIDTH] - row[column], weight)
+            out[0] = root(value) if measure.squared else value
+            return
     for lane in range(WIDTH):
         sums[lane] = 0
     for column in range(measure.n_sketched):

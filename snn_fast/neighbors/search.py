@@ -24,6 +24,7 @@ CLEARLY_PRUNED = 0.03  # a tree that visits no more of the points than this need
 # A scan that serves both ends of each pair, against one that serves the query alone: half the time,
 # plus these seconds for each neighbour, since its lists are filled one offer at a time.
 TWO_WAY_SHARE, OFFER_SECONDS = 0.5, 1.2e-7
+LONELY = 200  # points for each query, beyond which a tile's lanes share nothing, and walk apart
 SPOT_CHECKED = 16  # items whose distances a function must first get right
 
 
@@ -57,7 +58,8 @@ class Job:
     def filler(self, route: str, searches: Callable[[], Any]) -> Callable[[int, int, Any], None]:
         if route == "tree":
             nodes = self.index.nodes()
-            return lambda *block: searches().walk(nodes, *block)
+            singly = self.index.space.route == "tree" and LONELY * len(self) < len(self.index)
+            return lambda *block: searches().walk(nodes, *block, singly)
         return lambda *block: searches().scan(len(self.index), *block)
 
     def blocks(self, workers: Workers) -> list[tuple[int, int]]:

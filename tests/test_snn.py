@@ -200,3 +200,14 @@ def test_a_good_result_gets_none():
 def test_bad_parameters_are_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         SNN(**options).fit(two_blobs())
+
+
+@pytest.mark.parametrize("name", ["plane", "wide", "angles"])
+@pytest.mark.parametrize("n_fitted", [3, 120])
+def test_predict_follows_its_definition(name, n_fitted):
+    X, metric, D = case(name)
+    model = SNN(3, 0, metric=metric).fit(X[:n_fitted])
+    reaches = np.sort(D[:n_fitted, :n_fitted])[:, min(3, n_fitted - 1)]
+    nearest = D[:, :n_fitted].argmin(axis=1)
+    is_near = D[:, :n_fitted].min(axis=1) <= 2 * reaches[nearest]
+    assert np.array_equal(model.predict(X), np.where(is_near, model.labels_[nearest], -1))

@@ -118,6 +118,7 @@ cdef class Pass:
     cdef float own_low[SPAN]
     cdef int32_t waiting[SPAN + TOGETHER]
     cdef float[:, ::1] values
+    cdef float folds[PARTS]
 
     def __init__(self, centers, frame, layout, labels, bounds):
         self.centers, self.labels, self.bounds = centers, labels, bounds
@@ -308,7 +309,7 @@ cdef void take_rows(Pass self, const real* rows, const int32_t* active, Py_ssize
                 self.bounds[1 + group, row] = 0
             continue
         square = sum_columns(<Squares*>NULL, <float>0, <const float*>&self.values[i, 0],
-                             &self.center_rows[label, 0], width, NULL, NULL)
+                             &self.center_rows[label, 0], width, NULL, NULL, <float*>self.folds)
         self.own_low[i] = max(sqrtf(square) * self.below - self.notes[0, label], <float>0)
         self.bounds[0, row] = self.upper_bound(self.own_low[i], label)
 

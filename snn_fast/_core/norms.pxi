@@ -49,13 +49,15 @@ cdef inline Total add_gap(Norm* norm, Total total, Total gap, const double* scal
 
 
 cdef inline Total sum_columns(Norm* norm, Total total, const real* a, const other_real* b,
-                              Py_ssize_t width, const double* scales,
-                              const double* weights) noexcept nogil:
+                              Py_ssize_t width, const double* scales, const double* weights,
+                              Total* folds) noexcept nogil:
     """Add up the columns in the precision of `total`, which is 0.
 
     In float64 the rounding depends on the width alone, and so is the same on every CPU.
+    `folds` is room for PARTS values. If it outlives the call, GCC joins the parts in vectors.
     """
     cdef Total parts[PARTS]
+    cdef Total* last
     cdef Py_ssize_t column = 0, part
     if width >= PARTS:
         for part in range(PARTS):
@@ -68,10 +70,11 @@ cdef inline Total sum_columns(Norm* norm, Total total, const real* a, const othe
                 )
             column += PARTS
         for part in range(PARTS // 2):
-            parts[part] = join(norm, parts[part], parts[part + PARTS // 2])
+            folds[part] = join(norm, parts[part], parts[part + PARTS // 2])
+        last = folds + PARTS // 2
         for part in range(PARTS // 4):
-            parts[part] = join(norm, parts[part], parts[part + PARTS // 4])
-        total = join(norm, join(norm, parts[0], parts[2]), join(norm, parts[1], parts[3]))
+            last[part] = join(norm, folds[part], folds[part + PARTS // 4])
+        total = join(norm, join(norm, last[0], last[2]), join(norm, last[1], last[3]))
     for part in range(PARTS - 1):
         if column == width:
             break
@@ -89,4 +92,5 @@ cdef inline real join(Norm* norm, real a, real b) noexcept nogil:
 
 cdef inline double squared_distance(const real* row, const double* other,
                                     Py_ssize_t width) noexcept nogil:
-    return sum_columns(<Squares*>NULL, <double>0, row, other, width, NULL, NULL)
+    cdef double folds[PARTS]
+    return sum_columns(<Squares*>NULL, <double>0, row, other, width, NULL, NULL, <double*>folds)

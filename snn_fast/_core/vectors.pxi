@@ -37,7 +37,7 @@ cdef void exact_sums(Norm* norm, Vectors measure, const real* queries, const oth
     for pair in range(count):
         out[pair] = sum_columns(
             norm, <double>0, queries + measure.query[lanes[pair]] * width,
-            values + points[pair] * width, width, scales, weights,
+            values + points[pair] * width, width, scales, weights, <double*>measure.folds,
         )
     if Norm is Squares:
         if measure.kind == COSINE:
@@ -132,7 +132,9 @@ cdef uint32_t lone_keys(Norm* norm, Vectors measure, const real* query, Py_ssize
     cdef int32_t key
     cdef uint32_t written = 0
     for row in range(count):
-        key = to_key(sum_columns(norm, <real>0, query, rows + row * width, width, NULL, NULL))
+        key = to_key(sum_columns(
+            norm, <real>0, query, rows + row * width, width, NULL, NULL, <real*>measure.folds
+        ))
         if key <= max(limits[0], point_limits[row]):
             written |= <uint32_t>1 << row
             for lane in range(WIDTH):
@@ -254,6 +256,7 @@ cdef class Vectors(Measure):
     cdef Py_ssize_t n_values, n_sketched, first_stage
     cdef bint single_values, single_queries
     cdef double zoom, unit
+    cdef double folds[PARTS]
     cdef const double* scales
     cdef const double* weights
     cdef const float* sketch_weights

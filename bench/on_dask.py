@@ -1,7 +1,11 @@
-"""Two one-thread Dask workers beside two local threads, and the bytes that pass the client."""
+"""Two one-thread Dask workers beside two local threads, and the bytes that pass the client.
+
+An argument runs only the estimators whose names contain it.
+"""
 
 import socket
 import struct
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -15,7 +19,7 @@ from distributed.comm.tcp import TCP
 
 from snn_fast import SampledSNN, StreamingKMeans, StreamingKMedians
 
-N = 20_000_000
+N, TURNS = 20_000_000, 3
 
 
 def timed(model: Any, X: Any, **options: Any) -> tuple[float, Any]:
@@ -55,15 +59,20 @@ def main(folder: Path, client: Client) -> None:
     }
     print(f"{N:,} points, {path.stat().st_size / 1e6:.0f} MB")
     for name, model in models.items():
+        if "".join(sys.argv[1:]) not in name:
+            continue
         model.set_params(n_jobs=2, scratch_dir=folder)
         for kind, X in (("file", path), ("Dask array", array)):
-            local, expected = timed(model, X)
-            before = client_bytes(client)
-            seconds, labels = timed(model, X, client=client)
-            same = np.array_equal(labels, expected)
+            before, times = client_bytes(client), []
+            for _ in range(TURNS):
+                local, expected = timed(model, X)
+                seconds, labels = timed(model, X, client=client)
+                times.append((local, seconds))
+            (local, seconds), same = np.median(times, axis=0), np.array_equal(labels, expected)
+            passed = (client_bytes(client) - before) / TURNS
             print(
                 f"{name:18} {kind:10} local {local:5.2f} s, Dask {seconds:5.2f} s, ratio"
-                f" {seconds / local:.2f}, {(client_bytes(client) - before) / 1e6:.1f} MB through"
+                f" {seconds / local:.2f}, {passed / 1e6:.1f} MB through"
                 f" the client, {'same' if same else 'DIFFERENT'} labels",
                 flush=True,
             )

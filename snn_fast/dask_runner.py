@@ -86,11 +86,15 @@ class DaskRunner(Runner):
 
     def hold(self, step: Step, jobs: list[Any], *args: Any) -> None:
         """Run a job on each of the cluster's threads, and leave its result there for `visit`."""
-        homes = [address for address, count in self._threads.items() for _ in range(count)]
         self._held = [
-            self._submit(Held, step, job, args, workers=[home], allow_other_workers=True)
-            for job, home in zip(jobs, homes, strict=False)
+            self._submit(Held, step, job, args, **place)
+            for job, place in zip(jobs, self._places(), strict=False)
         ]
+
+    def _places(self) -> list[dict[str, Any]]:
+        """One for each thread. Unless told, Dask deals out like tasks wherever their data lie."""
+        homes = [address for address, count in self._threads.items() for _ in range(count)]
+        return [{"workers": [home], "allow_other_workers": True} for home in homes]
 
     def visit(self, step: Step, *args: Any) -> list[Any]:
         """Like `map`, with the held results as the jobs."""
@@ -98,8 +102,8 @@ class DaskRunner(Runner):
         # The last visit's futures are let go only now. Dask spaces its messages out, and news of
         # their end would have held up these tasks.
         self._last_visit = [
-            self.client.submit(_visit, held, task, key=f"{name}-{number}")
-            for number, held in enumerate(self._held)
+            self.client.submit(_visit, held, task, key=f"{name}-{number}", **place)
+            for number, (held, place) in enumerate(zip(self._held, self._places(), strict=False))
         ]
         return list(map(pickle.loads, self.client.gather(self._last_visit)))
 
@@ -114,7 +118,7 @@ class DaskRunner(Runner):
 
 
 class Held:
-    """A result that stays on its worker. Dask sends tasks to it, since it knows its size."""
+    """A result that stays on its worker. Its size tells Dask that moving it would cost much."""
 
     def __init__(self, value: Any) -> None:
         self.value = value

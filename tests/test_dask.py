@@ -77,6 +77,16 @@ def test_weighted_passes_are_rounded_alike_and_leave_nothing_behind(memory_limit
     assert not held
 
 
+def test_shares_stay_where_they_are(client):
+    def count_transfers(dask_worker):
+        return dask_worker.state.transfer_incoming_count_total
+
+    client.wait_for_workers(2)
+    before = client.run(count_transfers)
+    assert StreamingKMeans(30, random_state=0).fit(X, client=client).n_passes_ > 20
+    assert client.run(count_transfers) == before
+
+
 def test_a_share_that_has_moved_or_is_asked_twice_has_the_right_state(tmp_path):
     def count(rows, workers):
         rows.state["seen"] = rows.state.get("seen", 0) + 1

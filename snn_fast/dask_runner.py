@@ -1,6 +1,9 @@
 """Tasks on a Dask cluster whose workers share the scratch folder with the client."""
 
+import asyncio
 import pickle
+import threading
+import time
 import uuid
 from collections.abc import Callable, Iterable, Sized
 from contextlib import suppress
@@ -13,6 +16,9 @@ from .runners import Runner, Step
 from .threads import Workers
 
 WORKER_SHARE = 0.4  # of a Dask worker's own limit, which it starts to enforce at 0.6
+# Seconds after the start of one round of tasks in which visits need none. The scheduler must see
+# some, or it would take the cluster for idle.
+TASKLESS = 1.0
 
 
 class DaskRunner(Runner):
@@ -27,7 +33,7 @@ class DaskRunner(Runner):
         self.client = client
         self._threads: dict[str, int] = client.nthreads()
         self._held: list[Any] = []
-        self._last_visit: list[Any] = []
+        self._taskless_until = 0.0
         if not self._threads:
             raise ValueError("the Dask cluster has no workers; see client.wait_for_workers")
 
@@ -97,18 +103,30 @@ class DaskRunner(Runner):
         return [{"workers": [home], "allow_other_workers": True} for home in homes]
 
     def visit(self, step: Step, *args: Any) -> list[Any]:
-        """Like `map`, with the held results as the jobs."""
-        task, name = seal((step, args)), f"{step.__name__}-{uuid.uuid4().hex}"
-        # The last visit's futures are let go only now. Dask spaces its messages out, and news of
-        # their end would have held up these tasks.
-        self._last_visit = [
-            self.client.submit(_visit, held, task, key=f"{name}-{number}", **place)
+        """Like `map`, with the held results as the jobs. A job may be run twice.
+
+        Tasks take some 10 ms to schedule, so in a series of quick visits the workers are called on
+        instead. Whatever that leaves undone, as when one has died, still goes as a task.
+        """
+        task, keys = seal((step, args)), [held.key for held in self._held]
+        results: dict[str, bytes] = {}
+        if (now := time.monotonic()) < self._taskless_until:
+            for found in self.client.run(_visit_here, keys, task, on_error="ignore").values():
+                results.update(found)
+        else:
+            self._taskless_until = now + TASKLESS
+        name = f"{step.__name__}-{uuid.uuid4().hex}"
+        futures = {
+            held.key: self.client.submit(_visit, held, task, key=f"{name}-{number}", **place)
             for number, (held, place) in enumerate(zip(self._held, self._places(), strict=False))
-        ]
-        return list(map(pickle.loads, self.client.gather(self._last_visit)))
+            if held.key not in results
+        }
+        if futures:
+            results.update(self.client.gather(futures))
+        return [pickle.loads(results[key]) for key in keys]
 
     def close(self) -> None:
-        for future in self._held + self._last_visit:
+        for future in self._held:
             future.release()
 
     def _submit(self, wrap: Any, step: Step, job: Any, args: Any, **placement: Any) -> Any:
@@ -122,6 +140,7 @@ class Held:
 
     def __init__(self, value: Any) -> None:
         self.value = value
+        self.lock = threading.Lock()  # a call whose connection broke may still be at work on it
 
     def __sizeof__(self) -> int:
         return self.value.nbytes
@@ -130,7 +149,7 @@ class Held:
         return seal(self.value)
 
     def __setstate__(self, sealed: bytes) -> None:
-        self.value = pickle.loads(sealed)
+        self.value, self.lock = pickle.loads(sealed), threading.Lock()
 
 
 def seal(value: Any) -> bytes:
@@ -145,7 +164,16 @@ def _run_sealed(task: bytes, rows: Any, wrap: Callable[[Any], Any]) -> Any:
 
 def _visit(held: Held, task: bytes) -> bytes:
     step, args = pickle.loads(task)
-    return seal(step(held.value, Workers(), *args))
+    with held.lock:
+        return seal(step(held.value, Workers(), *args))
+
+
+async def _visit_here(keys: list[str], task: bytes, dask_worker: Any) -> dict[str, bytes]:
+    """Visit those results that this worker holds, on the threads that run its tasks."""
+    loop, data = asyncio.get_running_loop(), dask_worker.data
+    here = [key for key in keys if key in data]
+    visits = (loop.run_in_executor(dask_worker.executor, _visit, data[key], task) for key in here)
+    return dict(zip(here, await asyncio.gather(*visits), strict=True))
 
 
 def _worker_budget(dask_worker: Any) -> float:

@@ -13,7 +13,7 @@ import pytest
 from cases import case
 from distributed import Client, LocalCluster, WorkerPlugin
 
-from snn_fast import SNN, SampledSNN, StreamingKMeans, StreamingKMedians
+from snn_fast import SNN, SampledSNN, StreamingKMeans, StreamingKMedians, dask_runner
 from snn_fast.cli import main
 from snn_fast.dask_runner import seal
 from snn_fast.datasets import make_three_discs
@@ -87,6 +87,19 @@ def test_shares_stay_where_they_are(client):
     assert client.run(count_transfers) == before
 
 
+def test_quick_passes_need_no_tasks_and_slow_ones_do(client, monkeypatch):
+    def count_tasks(taskless):
+        monkeypatch.setattr(dask_runner, "TASKLESS", taskless)
+        before = client.run(lambda dask_worker: dask_worker.state.executed_count)
+        n_passes = StreamingKMeans(30, random_state=0).fit(X, client=client).n_passes_
+        after = client.run(lambda dask_worker: dask_worker.state.executed_count)
+        return n_passes, sum(after.values()) - sum(before.values())
+
+    client.wait_for_workers(2)
+    (n_passes, quick), (_, slow) = count_tasks(math.inf), count_tasks(0)
+    assert slow - quick == 2 * n_passes
+
+
 def test_a_share_that_has_moved_or_is_asked_twice_has_the_right_state(tmp_path):
     def count(rows, workers):
         rows.state["seen"] = rows.state.get("seen", 0) + 1
@@ -110,18 +123,23 @@ def test_other_metrics(name, estimator, client):
 
 
 class DieOnce(WorkerPlugin):
-    """The first worker to start so many tasks is killed."""
+    """The first worker to start so many jobs on its thread, tasks or not, is killed."""
 
     def __init__(self, marker, fatal):
         self.marker, self.fatal, self.n_started = marker, fatal, 0
 
-    def transition(self, key, start, finish, **_):
-        self.n_started += finish == "executing"
-        if self.n_started == self.fatal and not self.marker.exists():
-            self.marker.touch()
-            os.kill(os.getpid(), signal.SIGKILL)
+    def setup(self, worker):
+        def submit(*job):
+            self.n_started += 1
+            if self.n_started == self.fatal and not self.marker.exists():
+                self.marker.touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+            return type(worker.executor).submit(worker.executor, *job)
+
+        worker.executor.submit = submit
 
 
+@pytest.mark.parametrize("taskless", [0, math.inf])
 @pytest.mark.parametrize(
     ("name", "fatal", "options"),
     [
@@ -132,9 +150,10 @@ class DieOnce(WorkerPlugin):
         ("kmedians", 4, {}),
     ],
 )
-def test_a_worker_is_killed_midway(name, fatal, options, client, tmp_path):
+def test_a_worker_is_killed_midway(name, fatal, options, taskless, client, tmp_path, monkeypatch):
     import cloudpickle
 
+    monkeypatch.setattr(dask_runner, "TASKLESS", taskless)
     cloudpickle.register_pickle_by_value(__import__(__name__))
     client.wait_for_workers(2)
     client.register_plugin(DieOnce(tmp_path / "died", fatal), name="die")

@@ -60,20 +60,40 @@ def hash_bits(const uint64_t[:, ::1] words not None, uint64_t[::1] hashes not No
             hashes[item] = total >> 1
 
 
+def find_suspects(const uint64_t[::1] hashes not None, uint8_t[::1] cells not None,
+                  int32_t[::1] out not None):
+    """List the items whose hash may not be unique, and return how many there are.
+
+    Unlike a hash table, this takes no branch that is hard to foresee. A cell, which starts as 0,
+    has four places with two bits each: met once, and met again. The cells are a power of two.
+    """
+    cdef Py_ssize_t item, cell, mask = cells.shape[0] - 1, count = 0
+    cdef uint8_t once
+    with nogil:
+        for item in range(hashes.shape[0]):
+            cell, once = hashes[item] >> 30 & mask, 1 << (hashes[item] >> 28 & 3)
+            cells[cell] |= once | (cells[cell] & once) << 4
+        for item in range(hashes.shape[0]):
+            out[count] = item
+            count += cells[hashes[item] >> 30 & mask] >> 4 + (hashes[item] >> 28 & 3) & 1
+    return count
+
+
 def find_repeats(const element[::1] values not None, const int64_t[::1] offsets, Py_ssize_t width,
                  const uint64_t[::1] hashes not None, int32_t[::1] table not None,
-                 int32_t[::1] firsts not None, Py_ssize_t start, Py_ssize_t stop):
-    """Give each item the first that equals it, and return how many were repeats.
+                 const int32_t[::1] chosen not None, int32_t[::1] lags not None):
+    """Note how far each chosen item comes after the first that equals it, and count such repeats.
 
     `table` is a hash table of item numbers plus one, whose size is a power of two.
-    It carries over from one range of items to the next.
+    It carries over from one run of ascending items to the next.
     """
     cdef const int64_t* bounds = &offsets[0] if offsets is not None else NULL
-    cdef Py_ssize_t mask = table.shape[0] - 1, n_repeats = 0
-    cdef Py_ssize_t item, slot, other, a, a_stop, b, b_stop
+    cdef Py_ssize_t mask = table.shape[0] - 1, n_repeats = 0, count = chosen.shape[0]
+    cdef Py_ssize_t i, item, slot, other, a, a_stop, b, b_stop
     with nogil:
-        for item in range(start, stop):
-            prefetch(&table[hashes[min(item + LOOKAHEAD, stop - 1)] & mask])
+        for i in range(count):
+            prefetch(&table[hashes[chosen[min(i + LOOKAHEAD, count - 1)]] & mask])
+            item = chosen[i]
             slot = hashes[item] & mask
             while table[slot]:
                 other = table[slot] - 1
@@ -83,11 +103,9 @@ def find_repeats(const element[::1] values not None, const int64_t[::1] offsets,
                     while a < a_stop and b < b_stop and values[a] == values[b]:
                         a, b = a + 1, b + 1
                     if a == a_stop and b == b_stop:
-                        n_repeats += 1
+                        lags[item], n_repeats = item - other, n_repeats + 1
                         break
                 slot = (slot + 1) & mask
             else:
-                other = item
                 table[slot] = item + 1
-            firsts[item] = other
     return n_repeats

@@ -8,6 +8,7 @@ from libc.math cimport asin
 
 cdef enum:
     FIRST_STAGE = 12  # columns of a rotated sketch before the first look at the limits
+    UNSCREENED = 4  # columns up to which that look costs more than it saves
 
 cdef enum:
     EUCLIDEAN, MANHATTAN, CHEBYSHEV, COSINE, ARC, MIXED
@@ -81,13 +82,15 @@ cdef uint32_t sketch_keys(Norm* norm, Vectors measure, const real* tile, Py_ssiz
     cdef real value, weight = 0
     cdef int32_t near, point_limit
     cdef uint32_t written = 0
+    # With few registers, a row of doubles takes them all.
+    cdef Py_ssize_t group = 1 if GROUP == 2 and real is double else GROUP
     if Norm is not Clipped:
         if measure.n_lanes == 1:
             return lone_keys(norm, measure, <const real*>measure.query_sketches
                              + measure.query[0] * width, start, count, limits, point_limits, out)
     while first < count:
         point_limit = -1
-        for row in range(GROUP):
+        for row in range(group):
             rows[row] = next_row  # the last point stands in for any that are missing
             next_row += width if first + row + 1 < count else 0
             point_limit = max(point_limit, point_limits[first + row])
@@ -100,26 +103,27 @@ cdef uint32_t sketch_keys(Norm* norm, Vectors measure, const real* tile, Py_ssiz
                     weight = weights[column]
                 for lane in range(WIDTH):
                     value = tile[column * WIDTH + lane]
-                    for row in range(GROUP):
+                    for row in range(group):
                         sums[row][lane] = add_column(
                             norm, sums[row][lane], value - rows[row][column], weight
                         )
-            near = 0
-            for lane in range(WIDTH):
-                value = min(sums[0][lane], sums[1][lane])
-                if GROUP == 4:
-                    value = min(value, min(sums[GROUP - 2][lane], sums[GROUP - 1][lane]))
-                near |= to_key(value) <= max(limits[lane], point_limit)
+            near = width <= UNSCREENED
+            if not near:
+                for lane in range(WIDTH):
+                    value = min(sums[0][lane], sums[group > 1][lane])
+                    if GROUP == 4:
+                        value = min(value, min(sums[GROUP - 2][lane], sums[GROUP - 1][lane]))
+                    near |= to_key(value) <= max(limits[lane], point_limit)
             if stage == width:
-                for row in range(GROUP):
+                for row in range(group):
                     for lane in range(WIDTH):
                         out[(first + row) * WIDTH + lane] = to_key(sums[row][lane])
-                written |= (first_bits(GROUP) & -near) << first
+                written |= (first_bits(group) & -near) << first
                 break
             if not near:  # a partial sum is a lower bound already
                 break
             done, stage = stage, (2 * stage if 3 * stage < width else width)
-        first += GROUP
+        first += group
     return written & first_bits(count)
 
 

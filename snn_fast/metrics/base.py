@@ -113,11 +113,15 @@ class Metric:
 
         `rows` has the items' row numbers, where those are not their positions.
         """
-        hashes, firsts = self.scatter(items, rows, workers), np.empty(len(items), np.int32)
-        table = np.zeros(1 << (2 * len(items)).bit_length(), np.int32)
-        arrays = (*items.flat, hashes, table, firsts)
-        found = [_core.search.find_repeats(*arrays, *b) for b in ranges(len(items), 1 << 20)]
-        return hashes, firsts if any(found) else None
+        hashes, n = self.scatter(items, rows, workers), len(items)
+        cells, suspects = np.zeros(1 << (2 * n).bit_length(), np.uint8), np.empty(n, np.int32)
+        count = _core.search.find_suspects(hashes, cells, suspects)
+        table, lags = np.zeros(1 << (2 * count).bit_length(), np.int32), np.zeros(n, np.int32)
+        found = [
+            _core.search.find_repeats(*items.flat, hashes, table, suspects[start:stop], lags)
+            for start, stop in ranges(count, 1 << 20)
+        ]
+        return hashes, np.arange(n, dtype=np.int32) - lags if any(found) else None
 
     def check_columns(self, chunk: Any, n_columns: int, first_row: int) -> None:
         names = list(chunk.columns) if is_table(chunk) else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ class Index:
     def nodes(self) -> Any:
         return _core.search.Nodes(len(self), self.vantages, self.shells)
 
+    @cached_property
     def positions(self) -> Array:
         return inverse(self.order)
 
@@ -120,7 +122,9 @@ def build_tree(space: Space, items: Prepared, workers: Workers) -> Index:
     order = runs[0].copy()
     if paths is not None:
         items = items._replace(notes=Items(paths))
-    return Index(space, items.take(order, workers), order, inverse(order)[vantages], shells)
+    index = Index(space, items.take(order, workers), order, shells=shells)
+    index.vantages = index.positions[vantages]
+    return index
 
 
 def sort_for_scan(space: Space, items: Prepared, workers: Workers) -> Index | None:

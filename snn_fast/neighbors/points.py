@@ -104,7 +104,7 @@ def find_neighborhood(
         lists = job.run(route, workers, has_room)
     if not rule.with_distances and lists.capped.any():  # a capped list's links depend on them
         lists = replace(job, rule=replace(job.rule, with_distances=True)).run(route, workers)
-    found = Neighborhood(rule, lists, job.ranks, job.index.positions(), route=route)
+    found = Neighborhood(rule, lists, job.ranks, job.index.positions, route=route)
     if points.kept is not None and points.point_of_row is not None:
         found.point_of_row = found.point_of_row[points.point_of_row]
         if rule.keep_ties:

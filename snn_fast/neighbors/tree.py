@@ -92,7 +92,7 @@ class MVPTree:
         self._rows = index.order.astype(np.int64)
         self._row_starts = None
         if self._point_of_row is not None:
-            positions = index.positions()[self._point_of_row]
+            positions = index.positions[self._point_of_row]
             self._rows = np.argsort(positions, kind="stable")
             self._row_starts = offsets_of(np.bincount(positions))
 
@@ -192,7 +192,7 @@ class MVPTree:
         return lists.starts, lists.counts, lists.points, lists.distances, self._rows
 
     def _items(self) -> Items:
-        return self._finder.index.points.items.take(self._finder.index.positions())
+        return self._finder.index.points.items.take(self._finder.index.positions)
 
     def __getstate__(self) -> dict[str, Any]:
         """The items and the settings. The tree is built again on loading, to suit that machine."""

@@ -140,8 +140,11 @@ class Fork:
 
 
 def storable(index: Index) -> Index:
-    """A user's function stays out of scratch files: it may have state, or not pickle at all."""
-    return replace(index, space=None) if index.space.costly else index  # type: ignore[arg-type]
+    """A user's function stays out of scratch files: it may have state, or not pickle at all.
+
+    Being a copy, this also leaves the cached positions behind.
+    """
+    return replace(index, space=None if index.space.costly else index.space)  # type: ignore[arg-type]
 
 
 def with_space(index: Index, metric: Metric) -> Index:

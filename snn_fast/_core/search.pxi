@@ -85,9 +85,9 @@ cdef class Search:
             self.home_shift += 1
 
     def walk(self, Nodes nodes not None, Py_ssize_t start, Py_ssize_t stop, Output output,
-             bint singly=False):
+             bint singly):
         """List the neighbours of queries start..stop by walking the tree."""
-        cdef Py_ssize_t size = 1 if singly or self.measure.costly else WIDTH
+        cdef Py_ssize_t size = 1 if singly else WIDTH
         self.nodes = nodes
         with nogil:
             while start < stop:

@@ -139,10 +139,9 @@ cdef uint32_t lone_keys(Norm* norm, Vectors measure, const real* query, Py_ssize
         key = to_key(sum_columns(
             norm, <real>0, query, rows + row * width, width, NULL, NULL, <real*>measure.folds
         ))
-        if key <= max(limits[0], point_limits[row]):
-            written |= <uint32_t>1 << row
-            for lane in range(WIDTH):
-                out[row * WIDTH + lane] = key
+        written |= <uint32_t>(key <= max(limits[0], point_limits[row])) << row
+        for lane in range(WIDTH):
+            out[row * WIDTH + lane] = key
     return written
 
 

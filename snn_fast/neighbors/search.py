@@ -24,8 +24,13 @@ CLEARLY_PRUNED = 0.03  # a tree that visits no more of the points than this need
 # A scan that serves both ends of each pair, against one that serves the query alone: half the time,
 # plus these seconds for each neighbour, since its lists are filled one offer at a time.
 TWO_WAY_SHARE, OFFER_SECONDS = 0.5, 1.2e-7
-LONELY = 200  # points for each query, beyond which a tile's lanes share nothing, and walk apart
+LONELY = 150  # points for each query, beyond which a tile's lanes share nothing, and walk apart
 SPOT_CHECKED = 16  # items whose distances a function must first get right
+
+
+def walk_singly(index: Index, n_queries: int) -> bool:
+    space = index.space
+    return space.costly or (space.route == "tree" and LONELY * n_queries < len(index))
 
 
 @dataclass
@@ -58,7 +63,7 @@ class Job:
     def filler(self, route: str, searches: Callable[[], Any]) -> Callable[[int, int, Any], None]:
         if route == "tree":
             nodes = self.index.nodes()
-            singly = self.index.space.route == "tree" and LONELY * len(self) < len(self.index)
+            singly = walk_singly(self.index, len(self))
             return lambda *block: searches().walk(nodes, *block, singly)
         return lambda *block: searches().scan(len(self.index), *block)
 
@@ -168,7 +173,7 @@ def query_job(
 ) -> tuple[Job, Array]:
     """A job for items from outside the index, and the order into which it puts them."""
     queries = index.space.prepare(items, workers)
-    if index.vantages is not None:
+    if index.vantages is not None and not walk_singly(index, len(items)):
         order, homes = index.homes(queries, workers)
     elif (sizes := index.space.sizes(queries)) is not None:
         order = np.argsort(sizes, kind="stable").astype(np.int32)

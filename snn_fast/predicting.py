@@ -24,6 +24,9 @@ from .threads import Workers, ranges
 # A new item joins its nearest point's cluster within this many times that point's reach.
 REACH_ALLOWANCE = 2.0
 USUAL_NEED = 4  # times the mean
+BATCH_BYTES = 4_000_000
+LEAST_EFFORT = 64  # a search for fewer points than this takes about as long
+FEW_POINTS = 4096  # comparing all pairs of these is still quick
 
 
 class FittedPoints(Finder):
@@ -55,6 +58,10 @@ class Predictor:
         scratch_dir: PathLike | None,
     ) -> None:
         self.rule, self.metric = rule, reader.metric
+        self._effort = 0  # points whose reach has been searched for
+        self._all_reaches: Array | None = None
+        self.working_bytes = 200 + 24 * rule.k  # for each item that is being labelled
+        self._batch = int(BATCH_BYTES / (self.working_bytes + 4 * reader.row_bytes)) + 1
         distinct = Rule(1, keep_ties=True, with_distances=False)
         costs = Costs.of(reader, distinct, keeps_links=False)
         items = load_if_it_fits(reader, costs, runner)
@@ -76,35 +83,65 @@ class Predictor:
         asked = np.flatnonzero(nearest.counts)
         if not len(asked):
             return found
-        distances = nearest.distances[nearest.starts[asked]]
-        names, which = np.unique(nearest.points[nearest.starts[asked]], return_inverse=True)
-        points, rows = self.finder.fetch(names)
-        theirs = np.empty(len(rows), np.int32)
-        by_row = np.argsort(rows) if isinstance(labels, np.memmap) else None
-        for block in ranges(len(rows), len(rows) if by_row is None else 256):
-            some = slice(None) if by_row is None else by_row[slice(*block)]
-            theirs[some] = labels[rows[some]]
-            release(labels)
-        # A point's reach matters only up to what its farthest item needs of it.
-        needed = np.zeros(len(names))
-        np.maximum.at(needed, which, distances / (REACH_ALLOWANCE * WITHIN))
-        reaches = self._reaches(points, needed * (theirs >= 0), workers)
-        within = distances <= REACH_ALLOWANCE * WITHIN * reaches[which]
-        found[asked] = np.where(within, theirs[which], -1)
+        entries = nearest.starts[asked]
+        distances, names = nearest.distances[entries], nearest.points[entries]
+        if isinstance(self.finder, FittedPoints) and self._every_reach_pays(self.finder):
+            if self._all_reaches is None:
+                self._all_reaches = self._every_reach(self.finder, workers)
+            theirs = labels_at(labels, self.finder.first_rows[names])
+            reaches = self._all_reaches[names]
+        else:
+            names, which = np.unique(names, return_inverse=True)
+            points, rows = self.finder.fetch(names)
+            theirs = labels_at(labels, rows)
+            # A point's reach matters only up to what its farthest item needs of it.
+            needed = np.zeros(len(names))
+            np.maximum.at(needed, which, distances / (REACH_ALLOWANCE * WITHIN))
+            reaches = self._reaches(points, needed * (theirs >= 0), workers)[which]
+            theirs = theirs[which]
+            self._effort += max(len(names), LEAST_EFFORT)
+        found[asked] = np.where(distances <= REACH_ALLOWANCE * WITHIN * reaches, theirs, -1)
         return found
+
+    def _every_reach_pays(self, finder: FittedPoints) -> bool:
+        """Whether they are quick to find, and as much has been spent on a few at a time."""
+        space = finder.index.space
+        is_quick = not space.costly and (space.route == "tree" or self.n_points <= FEW_POINTS)
+        return is_quick and self._effort >= self.n_points / 2
+
+    def _every_reach(self, finder: FittedPoints, workers: Workers) -> Array:
+        points, reaches = finder.index.points.items, np.empty(self.n_points)
+        radius = self.rule.max_distance  # no item that is labelled needs more than half of it
+        for start, stop in ranges(self.n_points, self._batch):
+            reaches[start:stop] = self._reach_within(points.run(start, stop), radius, workers)
+        return reaches
 
     def _reaches(self, points: Items, needed: Array, workers: Workers) -> Array:
         """Each point's distance to its k-th neighbour, or infinity if that is beyond its need.
 
         A search within a small radius is far quicker, so the few that need much go apart.
         """
-        reaches, k = np.full(len(points), np.inf), min(self.rule.k + 1, self.n_points)
+        reaches = np.full(len(points), np.inf)
         is_usual = needed <= USUAL_NEED * needed.mean()
         for some in map(np.flatnonzero, (is_usual & (needed > 0), ~is_usual)):
             if len(some):
-                lists = self.finder.search(points.take(some), Rule(k, needed[some].max()), workers)
-                reaches[some] = lists.reaches(Rule(k))
+                reaches[some] = self._reach_within(points.take(some), needed[some].max(), workers)
         return reaches
+
+    def _reach_within(self, points: Items, radius: float, workers: Workers) -> Array:
+        k = min(self.rule.k + 1, self.n_points)  # each point finds itself
+        return self.finder.search(points, Rule(k, radius), workers).reaches(Rule(k))
+
+
+def labels_at(labels: Array, rows: Array) -> Array:
+    """Mapped labels are read in order, and let go on the way."""
+    if not isinstance(labels, np.memmap):
+        return labels[rows]
+    found, by_row = np.empty(len(rows), np.int32), np.argsort(rows)
+    for start, stop in ranges(len(rows), 256):
+        found[by_row[start:stop]] = labels[rows[by_row[start:stop]]]
+        release(labels)
+    return found
 
 
 def close_if_owner(stack: ExitStack, pid: int) -> None:

@@ -294,7 +294,7 @@ class SNN(Clusterer):
                         fitted.reader(), fitted.rule, fitted.algorithm, runner, self.scratch_dir
                     )
                 label = partial(fitted.predictor.label, self.labels_)
-                working = 200 + 24 * fitted.rule.k
+                working = fitted.predictor.working_bytes
                 return reader.compute(label, (), np.int32, runner, self.scratch_dir, working)
             except _core.search.NotAMetric:
                 warn_not_a_metric()

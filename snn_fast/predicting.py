@@ -105,9 +105,8 @@ class Predictor:
 
     def _every_reach_pays(self, finder: FittedPoints) -> bool:
         """Whether they are quick to find, and as much has been spent on a few at a time."""
-        space = finder.index.space
-        is_quick = not space.costly and (space.route == "tree" or self.n_points <= FEW_POINTS)
-        return is_quick and self._effort >= self.n_points / 2
+        is_quick = finder.route == "tree" or self.n_points <= FEW_POINTS
+        return is_quick and not finder.index.space.costly and self._effort >= self.n_points / 2
 
     def _every_reach(self, finder: FittedPoints, workers: Workers) -> Array:
         points, reaches = finder.index.points.items, np.empty(self.n_points)

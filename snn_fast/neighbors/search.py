@@ -25,6 +25,8 @@ CLEARLY_PRUNED = 0.03  # a tree that visits no more of the points than this need
 # plus these seconds for each neighbour, since its lists are filled one offer at a time.
 TWO_WAY_SHARE, OFFER_SECONDS = 0.5, 1.2e-7
 LONELY = 150  # points for each query, beyond which a tile's lanes share nothing, and walk apart
+# A block's least work, in bytes compared. Each pair adds its own, however short its items are.
+LEAST_WORK, PAIR_BYTES = 1 << 26, 256
 SPOT_CHECKED = 16  # items whose distances a function must first get right
 
 
@@ -68,8 +70,11 @@ class Job:
         return lambda *block: searches().scan(len(self.index), *block)
 
     def blocks(self, workers: Workers) -> list[tuple[int, int]]:
-        if self.index.space.route != "tree" or self.index.space.costly:
+        if self.index.space.costly:
             return workers.blocks(len(self), TILE, 512, TILE)
+        if self.index.space.route != "tree":
+            work = self.index.points.items.nbytes + PAIR_BYTES * len(self.index)
+            return workers.blocks(len(self), max(TILE, LEAST_WORK // work), 512, TILE)
         is_scattered = 8 * len(self) < len(self.index)  # then a tile's lanes share little work
         return workers.blocks(len(self), (4 if is_scattered else 16) * TILE, 8192, TILE)
 

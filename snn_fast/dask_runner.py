@@ -19,6 +19,7 @@ WORKER_SHARE = 0.4  # of a Dask worker's own limit, which it starts to enforce a
 # Seconds after the start of one round of tasks in which visits need none. The scheduler must see
 # some, or it would take the cluster for idle.
 TASKLESS = 1.0
+PATIENCE = 1.0  # seconds of waiting between looks for stranded tasks
 
 
 class DaskRunner(Runner):
@@ -122,8 +123,14 @@ class DaskRunner(Runner):
             if held.key not in results
         }
         if futures:
-            results.update(self.client.gather(futures))
+            results.update(self.client.sync(self._gather_placed, futures))
         return [pickle.loads(results[key]) for key in keys]
+
+    async def _gather_placed(self, futures: dict[str, Any]) -> dict[str, bytes]:
+        gathering = asyncio.ensure_future(self.client.gather(futures, asynchronous=True))
+        while not (await asyncio.wait([gathering], timeout=PATIENCE))[0]:
+            await self.client.run_on_scheduler(_wake_stranded)
+        return gathering.result()
 
     def close(self) -> None:
         for future in self._held:
@@ -174,6 +181,15 @@ async def _visit_here(keys: list[str], task: bytes, dask_worker: Any) -> dict[st
     here = [key for key in keys if key in data]
     visits = (loop.run_in_executor(dask_worker.executor, _visit, data[key], task) for key in here)
     return dict(zip(here, await asyncio.gather(*visits), strict=True))
+
+
+def _wake_stranded(dask_scheduler: Any) -> None:
+    """If every worker was gone for a moment, Dask keeps placed tasks waiting for the old addresses.
+
+    It does so even where other workers are allowed.
+    """
+    stranded = [task.key for task in dask_scheduler.unrunnable if task.loose_restrictions]
+    dask_scheduler.transitions(dict.fromkeys(stranded, "processing"), f"wake-{uuid.uuid4().hex}")
 
 
 def _worker_budget(dask_worker: Any) -> float:

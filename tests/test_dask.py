@@ -5,8 +5,11 @@ import os
 import pickle
 import signal
 import time
+from contextlib import suppress
 from functools import partial
 
+import cloudpickle
+import dask
 import dask.array as da
 import numpy as np
 import pytest
@@ -42,7 +45,12 @@ def client():
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
     }
-    with LocalCluster(**options) as cluster, Client(cluster, set_as_default=False) as client:
+    with (
+        # Otherwise a worker that is down again this long after one death is closed for good.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
+        LocalCluster(**options) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
         yield client
 
 
@@ -123,20 +131,30 @@ def test_other_metrics(name, estimator, client):
 
 
 class DieOnce(WorkerPlugin):
-    """The first worker to start so many jobs on its thread, tasks or not, is killed."""
+    """The first worker to start so many jobs, tasks or not, is killed, and the `others` with it."""
 
-    def __init__(self, marker, fatal):
-        self.marker, self.fatal, self.n_started = marker, fatal, 0
+    def __init__(self, marker, fatal, others=()):
+        self.marker, self.fatal, self.others, self.n_started = marker, fatal, others, 0
 
     def setup(self, worker):
         def submit(*job):
             self.n_started += 1
-            if self.n_started == self.fatal and not self.marker.exists():
-                self.marker.touch()
-                os.kill(os.getpid(), signal.SIGKILL)
+            if self.n_started == self.fatal:
+                with suppress(FileExistsError):
+                    self.marker.touch(exist_ok=False)
+                    for pid in [*set(self.others) - {os.getpid()}, os.getpid()]:
+                        os.kill(pid, signal.SIGKILL)
             return type(worker.executor).submit(worker.executor, *job)
 
         worker.executor.submit = submit
+
+
+def check_survival(name, source, plugin, client, **options):
+    cloudpickle.register_pickle_by_value(__import__(__name__))
+    client.register_plugin(plugin, name="die")
+    labels = ESTIMATORS[name](**options).fit_predict(source, client=client)
+    assert plugin.marker.exists()
+    assert np.array_equal(labels, ESTIMATORS[name]().fit_predict(X))
 
 
 @pytest.mark.parametrize("taskless", [0, math.inf])
@@ -151,15 +169,19 @@ class DieOnce(WorkerPlugin):
     ],
 )
 def test_a_worker_is_killed_midway(name, fatal, options, taskless, client, tmp_path, monkeypatch):
-    import cloudpickle
-
     monkeypatch.setattr(dask_runner, "TASKLESS", taskless)
-    cloudpickle.register_pickle_by_value(__import__(__name__))
     client.wait_for_workers(2)
-    client.register_plugin(DieOnce(tmp_path / "died", fatal), name="die")
-    labels = ESTIMATORS[name](**options).fit_predict(X, client=client)
-    assert (tmp_path / "died").exists()
-    assert np.array_equal(labels, ESTIMATORS[name]().fit_predict(X))
+    check_survival(name, X, DieOnce(tmp_path / "died", fatal), client, **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "fatal", "source"),
+    [("automatic", 3, X), ("kmeans", 10, X), ("kmedians", 4, da.from_array(X, chunks=(1100, 2)))],
+)
+def test_every_worker_is_killed_at_once(name, fatal, source, client, tmp_path):
+    client.wait_for_workers(2)
+    everyone = list(client.run(os.getpid).values())
+    check_survival(name, source, DieOnce(tmp_path / "died", fatal, everyone), client)
 
 
 def test_scratch_must_be_shared(client):

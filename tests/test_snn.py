@@ -204,14 +204,14 @@ def test_bad_parameters_are_named(options):
 
 @pytest.mark.parametrize("name", ["plane", "wide", "angles"])
 @pytest.mark.parametrize("n_fitted", [3, 120])
-@pytest.mark.parametrize("share_within", [0.05, 1])
+@pytest.mark.parametrize("share_within", [0.05, 1, None])
 def test_predict_follows_its_definition(name, n_fitted, share_within):
     X, metric, D = case(name)
-    delta = np.quantile(D, share_within) * 1.0001
+    delta = share_within and np.quantile(D, share_within) * 1.0001
     model = SNN(3, 0, metric=metric, max_distance=delta).fit(X[:n_fitted])
     reaches = np.sort(D[:n_fitted, :n_fitted])[:, min(3, n_fitted - 1)]
     nearest = D[:, :n_fitted].argmin(axis=1)
-    is_near = D[:, :n_fitted].min(axis=1) <= np.minimum(2 * reaches[nearest], delta)
+    is_near = D[:, :n_fitted].min(axis=1) <= np.minimum(2 * reaches[nearest], delta or np.inf)
     for _ in range(2):  # the second call finds every point's reach
         assert np.array_equal(model.predict(X), np.where(is_near, model.labels_[nearest], -1))
     assert model._fitted.predictor._all_reaches is not None

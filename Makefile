@@ -3,7 +3,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 export PATH := $(abspath $(BIN)):$(PATH)
-SOURCES = setup.py pyproject.toml $(wildcard snn_fast/_core/*.pyx snn_fast/_core/*.pxi)
+CYTHON = $(shell find snn_fast/_core -name '*.pyx' -o -name '*.px[di]')
+SOURCES = setup.py pyproject.toml $(CYTHON)
 
 .PHONY: demo test lint docs bench bench-all wheel sanitize clean
 
@@ -17,7 +18,7 @@ test: $(VENV)/has-test
 lint: $(VENV)/has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint snn_fast/_core/*.pyx snn_fast/_core/*.pxi
+	$(BIN)/cython-lint $(CYTHON)
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml --allowlist .ci/stubtest-allowlist \
 		--ignore-unused-allowlist $$($(BIN)/python .ci/runnable_modules.py)
@@ -50,7 +51,8 @@ sanitize: $(VENV)/has-test
 		$(abspath $(BIN))/python -m pytest -q --capture=sys --ignore tests/test_docs.py $(PYTEST_ARGS)
 
 clean:
-	rm -rf $(VENV) build dist wheelhouse *.egg-info snn_fast/_core/*.so demo.png
+	rm -rf $(VENV) build dist wheelhouse *.egg-info demo.png
+	find snn_fast -name '*.so' -delete
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -40,14 +40,14 @@ def extensions() -> list[Extension]:
     default = ",".join(VARIANTS) if is_x86 else "baseline"
     wanted = os.environ.get("SNN_FAST_VARIANTS", default).split(",")
     found = []
-    for source in sorted(CORE.glob("*.pyx"), reverse=True):
+    for source in sorted(CORE.rglob("*.pyx"), reverse=True):
         variant = source.stem.partition("_")[2]
         if variant and variant not in wanted:
             continue
         level = list(VARIANTS).index(variant or "baseline")
         found.append(
             Extension(
-                f"snn_fast._core.{source.stem}",
+                ".".join(source.with_suffix("").parts),
                 [source.as_posix()],
                 # Without AVX-512's 32 wide registers, a group of four would spill.
                 define_macros=[("CPU_LEVEL", str(level)), ("GROUP", "4" if level == 2 else "2")],

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .items import Array
+from .runtime.arrays import Array
 
 __all__ = [
     "make_cure",

@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from .extras import need
-from .files import open_source
-from .items import Array, Items
+from .api.neighbor_table import NeighborTable
+from .data.files import open_source
+from .data.reader import Reader
+from .data.sources import Sliced
 from .metrics import Metric, MetricLike, make_metric
+from .metrics.items import Items
 from .neighbors.pairwise import distances_between
-from .neighbors.table import NeighborTable
-from .reading import Reader
-from .sources import Sliced
-from .threads import Workers
+from .runtime.arrays import Array
+from .runtime.extras import need
+from .runtime.threads import Workers
 
 __all__ = ["clusters", "neighbor_distances", "sweep"]
 

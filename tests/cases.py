@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import haversine_distances
 
 from snn_fast.metrics import make_metric
-from snn_fast.threads import Workers
+from snn_fast.runtime.threads import Workers
 
 
 def blobs(rng, n, width):

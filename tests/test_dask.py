@@ -16,13 +16,14 @@ import pytest
 from cases import case
 from distributed import Client, LocalCluster, WorkerPlugin
 
-from snn_fast import SNN, SampledSNN, StreamingKMeans, StreamingKMedians, dask_runner
+from snn_fast import SNN, SampledSNN, StreamingKMeans, StreamingKMedians
 from snn_fast.cli import main
-from snn_fast.dask_runner import seal
 from snn_fast.datasets import make_three_discs
-from snn_fast.items import Items
-from snn_fast.store import Store
-from snn_fast.streaming import passes, shares
+from snn_fast.metrics.items import Items
+from snn_fast.runtime import dask as dask_runner
+from snn_fast.runtime.dask import seal
+from snn_fast.runtime.store import Store
+from snn_fast.streaming import passes, resident
 from snn_fast.streaming.folding import Rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
@@ -113,10 +114,10 @@ def test_a_share_that_has_moved_or_is_asked_twice_has_the_right_state(tmp_path):
         rows.state["seen"] = rows.state.get("seen", 0) + 1
         return rows.state["seen"]
 
-    store, share = Store(tmp_path), shares.Share([Rows(0, Items(X), None, {})], len(X))
+    store, share = Store(tmp_path), resident.Share([Rows(0, Items(X), None, {})], len(X))
     for number in range(4):
         for _ in range(2):
-            (found,) = shares._pass(share, None, count, None, (), (store, number))
+            (found,) = resident._pass(share, None, count, None, (), (store, number))
             assert found.result == number + 1
         store.save(f"pass.{number}", seal((count, ())))
         share = pickle.loads(pickle.dumps(share))

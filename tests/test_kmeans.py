@@ -152,11 +152,11 @@ def test_restarts_share_passes_and_keep_the_best():
 
 
 def test_the_reservoir_is_uniform(small_blocks):
-    from snn_fast.estimators import open_runner
-    from snn_fast.files import open_source
+    from snn_fast.api.base import open_runner
+    from snn_fast.data.files import open_source
+    from snn_fast.data.reader import Reader
     from snn_fast.metrics.vectors import Coordinates
-    from snn_fast.reading import Reader
-    from snn_fast.streaming.sampling import draw_samples, seed_for
+    from snn_fast.streaming.reservoir import draw_samples, seed_for
 
     reader = Reader(open_source(lambda: iter(np.array_split(np.zeros((600, 1)), 7))), Coordinates())
     with (

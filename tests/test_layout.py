@@ -6,9 +6,8 @@ from pathlib import Path
 import snn_fast
 
 ORDER = """
-    __main__ cli __init__ plot datasets snn sampled kmeans kmedians estimators advice streaming
-    predicting neighborhoods partitions clusters neighbors reading files sources spool metrics store
-    dask_runner runners arena items scratch threads memory checks extras _core
+    __main__ cli __init__ plot datasets api clustering graph streaming partitions neighbors data
+    metrics runtime _core
 """
 
 

@@ -9,7 +9,7 @@ from test_snn import random_rule
 
 from snn_fast import SNN
 from snn_fast.datasets import make_three_discs
-from snn_fast.partitions.forest import Forest
+from snn_fast.partitions.index import Forest
 
 
 @pytest.fixture

@@ -14,9 +14,10 @@ import numpy as np
 import psutil
 import pytest
 
-from snn_fast import SNN, SampledSNN, StreamingKMeans, StreamingKMedians, memory, scratch, threads
+from snn_fast import SNN, SampledSNN, StreamingKMeans, StreamingKMedians
+from snn_fast.data.files.database import connect
 from snn_fast.datasets import make_string_families, make_three_discs
-from snn_fast.files.database import connect
+from snn_fast.runtime import memory, scratch, threads
 
 X = make_three_discs(40_000)[0]
 
@@ -137,7 +138,7 @@ def test_room_is_checked_first(tmp_path, monkeypatch):
 
 def test_a_later_run_clears_what_a_killed_one_left_and_nothing_else(tmp_path):
     code = (
-        "import sys, pathlib, snn_fast.scratch as s\n"
+        "import sys, pathlib, snn_fast.runtime.scratch as s\n"
         "with s.private_folder(pathlib.Path(sys.argv[1])): print(flush=True); input()"
     )
     with subprocess.Popen([sys.executable, "-c", code, tmp_path], stdin=-1, stdout=-1) as other:

@@ -53,7 +53,7 @@ def test_six_distant_blobs_stay_six(n, in_order):
 
 
 def test_chunks_and_threads_change_nothing_and_an_iterator_is_not_spooled(monkeypatch):
-    monkeypatch.delattr("snn_fast.spool.Spool.append")
+    monkeypatch.delattr("snn_fast.runtime.spool.Spool.append")
     X = case("plane", 1020)[0]
     model = SampledSNN(partition_size=200, random_state=0)
     expected = model.set_params(n_jobs=1).fit_predict(X)

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from cases import case, lists_of
 
-from snn_fast import SNN, NeighborTable, memory, neighbor_table
+from snn_fast import SNN, NeighborTable, neighbor_table
+from snn_fast.runtime import memory
 
 
 @pytest.mark.parametrize("name", ["plane", "grid", "sparse"])

@@ -1,6 +1,6 @@
 from typing import Any
 
-from ..items import Array
+from ..runtime.arrays import Array
 
 def pack(
     starts: Array,

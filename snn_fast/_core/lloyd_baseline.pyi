@@ -1,6 +1,6 @@
 from typing import Any, final
 
-from ..items import Array
+from ..runtime.arrays import Array
 
 PACK_SIZE: int
 

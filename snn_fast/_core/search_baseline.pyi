@@ -3,7 +3,7 @@ from typing import Any, final
 
 from typing_extensions import disjoint_base
 
-from ..items import Array
+from ..runtime.arrays import Array
 
 TILE: int
 LEAF_SIZE: int

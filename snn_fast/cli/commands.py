@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from .. import SNN, SampledSNN, StreamingKMeans, StreamingKMedians, neighbor_table, open_file, plot
+from ..data.files.columns import find_column
+from ..data.sources import Sliced, Source
 from ..datasets import make_cure
-from ..extras import need
-from ..files.columns import find_column
-from ..sources import Sliced, Source
+from ..runtime.extras import need
 from . import outputs, say, summaries
 from .inference import infer_metric, warn_if_one_column_decides
 

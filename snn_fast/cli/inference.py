@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..files.columns import place_columns
-from ..items import Array
-from ..sources import Source
+from ..data.files.columns import place_columns
+from ..data.sources import Source
+from ..runtime.arrays import Array
 
 DOMINANT = 0.999  # of the variance
 

@@ -10,13 +10,13 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from ..arena import release
-from ..extras import need
-from ..files.database import connect, quoted
-from ..items import Array
-from ..scratch import private_folder, replacing, scratch_root
-from ..sources import Source
-from ..threads import ranges
+from ..data.files.database import connect, quoted
+from ..data.sources import Source
+from ..runtime.arrays import Array
+from ..runtime.extras import need
+from ..runtime.scratch import private_folder, replacing, scratch_root
+from ..runtime.spill import release
+from ..runtime.threads import ranges
 from . import say
 
 Columns = dict[str, Any]

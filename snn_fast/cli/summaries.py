@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..arena import release
-from ..items import Array
-from ..sources import Source
-from ..threads import ranges
+from ..data.sources import Source
+from ..runtime.arrays import Array
+from ..runtime.spill import release
+from ..runtime.threads import ranges
 
 SHOWN_CLUSTERS = 10
 

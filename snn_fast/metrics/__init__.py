@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from ..checks import one_of
+from ..runtime.checks import one_of
 from .base import Metric, Prepared, Space
+from .mixed import Gower, Hamming
 from .objects import Function
 from .sets import Jaccard
 from .strings import Levenshtein
-from .tables import Gower, Hamming
 from .vectors import Cosine, Minkowski, Sphere
 
 __all__ = ["METRICS", "Metric", "MetricLike", "Prepared", "Space", "make_metric"]

@@ -10,9 +10,10 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from .. import _core
-from ..items import Array, Items
-from ..threads import Workers, ranges
-from .forms import is_table
+from ..runtime.arrays import Array
+from ..runtime.threads import Workers, ranges
+from .items import Items
+from .validation import is_table
 
 
 class Prepared(NamedTuple):

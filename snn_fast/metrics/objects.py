@@ -10,10 +10,11 @@ import numpy as np
 from scipy.sparse import issparse
 
 from .. import _core
-from ..items import Array, Items
-from ..threads import Workers
+from ..runtime.arrays import Array
+from ..runtime.threads import Workers
 from .base import Metric, Prepared, Space
-from .forms import is_table
+from .items import Items
+from .validation import is_table
 
 
 def identity(item: Any, position: int) -> Any:

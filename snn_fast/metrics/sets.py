@@ -12,11 +12,12 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 
 from .. import _core
-from ..items import Array, Items, offsets_of
-from ..threads import Workers
+from ..runtime.arrays import Array, offsets_of
+from ..runtime.threads import Workers
 from .base import Metric, Prepared, Space
-from .forms import as_list, check_size, numeric_rows, refuse_rows
-from .keys import element_key, keys_of, numbered
+from .items import Items
+from .validation import as_list, check_size, numeric_rows, refuse_rows
+from .value_codes import element_key, keys_of, numbered
 
 TABLE_ROWS = 1 << 16  # the most that the kernel's table can tell apart
 # Set bits to a word, above which counting words beats adding up a table row for each bit.

@@ -6,10 +6,11 @@ import numpy as np
 from scipy.sparse import issparse
 
 from .. import _core
-from ..items import Array, Items, offsets_of
-from ..threads import Workers
+from ..runtime.arrays import Array, offsets_of
+from ..runtime.threads import Workers
 from .base import Metric, Prepared, Space
-from .forms import as_list, refuse_rows, suggestion
+from .items import Items
+from .validation import as_list, refuse_rows, suggestion
 
 LONGEST_STRING = 1_000_000  # one distance between two of these takes about a minute
 

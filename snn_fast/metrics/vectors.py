@@ -7,12 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from .. import _core, memory
-from ..items import Array, Items
-from ..threads import Workers, single_threaded_blas
-from .axes import Axes, principal_axes
+from .. import _core
+from ..runtime import memory
+from ..runtime.arrays import Array
+from ..runtime.threads import Workers, single_threaded_blas
 from .base import Metric, Prepared, Space
-from .forms import numeric_rows, refuse_rows
+from .items import Items
+from .pca_filter import Axes, principal_axes
+from .validation import numeric_rows, refuse_rows
 
 EARTH_RADIUS = 6371.0088  # kilometres; the IUGG mean
 LARGEST_VALUE = 1e150  # squares of differences must not overflow

@@ -1,1 +1,1 @@
-"""Exact neighbour search, and what is read straight from its result."""
+"""From items to neighbour lists."""

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._core import copying
-from ..items import Array, Items
 from ..metrics import Prepared, Space
-from ..threads import Workers, per_thread
+from ..metrics.items import Items
+from ..runtime.arrays import Array, inverse
+from ..runtime.threads import Workers, per_thread
 
 TILE = _core.search.TILE  # queries that the kernels take at once
 # Subtrees of this height (65,536 points) stay in cache, and are built by one thread.
@@ -60,12 +60,6 @@ class Index:
             merged = np.argsort(homes, kind="stable")
             order, homes = order[merged], homes[merged]
         return order, homes
-
-
-def inverse(order: Array) -> Array:
-    positions = np.empty(len(order), np.int32)
-    copying.invert(order, positions)
-    return positions
 
 
 def threads_for(space: Space, workers: Workers) -> Workers:

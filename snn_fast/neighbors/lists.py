@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import _core, checks, memory
+from .. import _core
 from .._core import copying
-from ..items import Array, offsets_of
-from ..threads import Workers
+from ..runtime import checks, memory
+from ..runtime.arrays import Array, offsets_of
+from ..runtime.threads import Workers
 
 ENTRY_BYTES = 12  # a point's number and its distance
 WITHIN = _core.search.WITHIN_FACTOR

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..items import Array
 from ..metrics import Prepared, Space
-from ..threads import Workers, ranges
+from ..runtime.arrays import Array
+from ..runtime.threads import Workers, ranges
 from .index import TILE, measures, threads_for
 
 

@@ -1,1 +1,1 @@
-"""Clustering through partitions on disk: the exact route, and the sampled one."""
+"""The index on disk, for more points than fit in memory."""

@@ -12,13 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
-from ..items import Array, Items
 from ..metrics import Metric
+from ..metrics.items import Items
 from ..neighbors.index import TILE, Index, build_tree, measures, threads_for
-from ..runners import Runner
-from ..store import Store
-from ..threads import Workers, ranges
-from .plan import Plan
+from ..runtime.arrays import Array
+from ..runtime.context import Runner
+from ..runtime.store import Store
+from ..runtime.threads import Workers, ranges
+from .budget import Plan
 
 FILL = 0.8  # of a partition's capacity, which leaves room for the sample's error
 MOST_CHILDREN = 1024

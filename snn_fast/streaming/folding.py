@@ -7,7 +7,8 @@ folds the subtrees that they fill, so neither threads nor Dask change how a sum 
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from ..items import Array, Items
+from ..metrics.items import Items
+from ..runtime.arrays import Array
 
 Step = Callable[..., Any]
 Fold = Callable[[Any, Any], Any]

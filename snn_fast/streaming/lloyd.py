@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
-from ..items import Array
-from ..threads import Workers
+from ..runtime.arrays import Array
+from ..runtime.threads import Workers
 from .folding import Rows
 from .passes import Stream
-from .sampling import Sample
+from .reservoir import Sample
 
 WEIGHT, MAGNITUDE, COUNT = -3, -2, -1  # the columns that follow a cluster's sums
 # Sums that have shrunk this far from their peak have lost digits, and are taken afresh.

@@ -12,17 +12,18 @@ from typing import Any
 
 import numpy as np
 
-from ..arena import Arena
-from ..dask_runner import DaskRunner
-from ..items import Array, Items
-from ..reading import Block, Reader
-from ..runners import Runner
-from ..scratch import PathLike, scratch_root
-from ..sources import NpyFile, Sliced, Streamed
-from ..store import Store, open_store
-from ..threads import Workers, ranges
+from ..data.reader import Block, Reader
+from ..data.sources import NpyFile, Sliced, Streamed
+from ..metrics.items import Items
+from ..runtime.arrays import Array
+from ..runtime.context import Runner
+from ..runtime.dask import DaskRunner
+from ..runtime.scratch import PathLike, scratch_root
+from ..runtime.spill import Arena
+from ..runtime.store import Store, open_store
+from ..runtime.threads import Workers, ranges
 from .folding import Fold, Rows, Step, Subtree, joined, total
-from .shares import Shares
+from .resident import Shares
 
 # A block has about this many values, and at most this many rows. Changing either changes the
 # last digits of the results.

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from ..items import Array
+from ..runtime.arrays import Array
 from .lloyd import COUNT, MAGNITUDE, WEIGHT, Order, run_pass
 from .passes import Stream
-from .sampling import check_enough, draw_samples, seed_for
+from .reservoir import check_enough, draw_samples, seed_for
 from .swapping import swap_until_stable
 
 FEWEST_ROUNDS, MOST_ROUNDS = 3, 12

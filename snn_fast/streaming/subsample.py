@@ -5,14 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
-from .._core import swaps
-from ..items import Array, Items
+from .._core.centers import swaps
 from ..metrics import Metric, Prepared, Space
+from ..metrics.items import Items
 from ..neighbors.index import TILE, measures, threads_for
-from ..threads import Workers
+from ..runtime.arrays import Array
+from ..runtime.threads import Workers
 from .folding import Rows
 from .passes import Stream
-from .sampling import Sample, check_enough, draw_samples, seed_for
+from .reservoir import Sample, check_enough, draw_samples, seed_for
 from .swapping import Swapper
 
 # The reservoir among which swaps are tried. Its size must not hang on the memory limit.

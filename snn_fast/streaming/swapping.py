@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from .. import _core, memory
-from .._core import swaps
-from ..items import Array
+from .. import _core
+from .._core.centers import swaps
 from ..metrics import Prepared, Space
 from ..neighbors.index import measures, threads_for
 from ..neighbors.pairwise import distances_between
-from ..threads import Workers, ranges
+from ..runtime import memory
+from ..runtime.arrays import Array
+from ..runtime.threads import Workers, ranges
 
 HELD_COSTS = 1 << 19  # entries of the cost matrix that are in memory at once
 SHORTLIST = 5  # candidates for each medoid's place

@@ -1,0 +1,1 @@
+"""Kernels that go from lists to links, and from links to labels."""

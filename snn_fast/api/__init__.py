@@ -1,0 +1,1 @@
+"""What users call: the estimators, the tree and the table, and how they are saved."""

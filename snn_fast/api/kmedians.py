@@ -1,0 +1,157 @@
+"""Streaming k-medians, for any metric."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from ..data.files import open_source
+from ..data.reader import Reader
+from ..data.sources import Sliced
+from ..metrics import MetricLike, make_metric
+from ..metrics.items import Items
+from ..runtime import checks, memory
+from ..runtime.scratch import PathLike
+from ..streaming import subsample
+from ..streaming.passes import open_stream
+from ..streaming.reservoir import check_enough
+from .base import CenterClusterer, open_runner
+
+SAMPLED_ITEMS = 1500  # in all automatic samplings together; a pass costs this many distances a row
+COSTLY_SHARE = 10  # by which that is divided where each distance is a Python call
+
+
+class StreamingKMedians(CenterClusterer):
+    """k-medians in a few passes over any source. The centres are real items.
+
+    Uniform samples are drawn in one pass and costed in the next, and the best is kept. If it has
+    more than `n_clusters` items, it is reduced to that many medoids, each item weighing as many
+    rows as it attracts. With ``sample_size=n_clusters, refine=False`` this is the paper's
+    Algorithm 3.1.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+    metric : str or callable, default="euclidean"
+        As for :class:`SNN`, but not ``"precomputed"``.
+    metric_params : dict, optional
+    sample_size : int or "auto", default="auto"
+        The paper's ℓ, at least `n_clusters`. ``"auto"`` is 50 for each cluster, within limits.
+    n_samplings : int or "auto", default="auto"
+        The rounds of the paper's loop. ``"auto"`` draws about 1,500 items in all.
+    refine : bool, default=True
+        Go on to swap medoids for other rows, from a reservoir of up to 32,768. The new set is
+        accepted only if a full pass shows that it costs less.
+    memory_limit : int or str, optional
+        Bytes, or text such as ``"2GB"``. Rows that do not fit are read again on every pass.
+        The default is half of the memory that is free.
+    scratch_dir : path, optional
+        Where the labels go if they do not fit.
+    random_state : int, RandomState or Generator, optional
+    n_jobs : int, default=-1
+        Threads. -1 is every core that the process may use.
+    progress : "auto" or bool, default="auto"
+
+    Attributes
+    ----------
+    medoid_indices_ : ndarray of int64
+        The centres' rows, ascending.
+    cluster_centers_
+        Those rows, in the form in which the source has them.
+    labels_ : ndarray of int32
+        Each row's nearest centre, and the lower one on a tie.
+    inertia_ : float
+        The sum of the rows' distances to their centres.
+    n_passes_ : int
+
+    Examples
+    --------
+    >>> words = ["cat", "cart", "carts", "doggo", "dog", "dogo"]
+    >>> StreamingKMedians(2, metric="levenshtein", random_state=0).fit(words).cluster_centers_
+    ['cart', 'dogo']
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        metric: MetricLike = "euclidean",
+        metric_params: Mapping[str, Any] | None = None,
+        sample_size: int | str = "auto",
+        n_samplings: int | str = "auto",
+        refine: bool = True,
+        memory_limit: float | str | None = None,
+        scratch_dir: PathLike | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = -1,
+        progress: bool | str = "auto",
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.metric = metric
+        self.metric_params = metric_params
+        self.sample_size = sample_size
+        self.n_samplings = n_samplings
+        self.refine = refine
+        self.memory_limit = memory_limit
+        self.scratch_dir = scratch_dir
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.progress = progress
+
+    def fit(self, X: Any, y: Any = None, *, client: Any = None) -> Self:
+        """Cluster the rows of the source `X`, on a Dask `client` if one is given."""
+        self._forget()
+        k = checks.whole_number("n_clusters", self.n_clusters, 1)
+        if self.refine not in (True, False):
+            raise ValueError(f"refine must be True or False; got {self.refine!r}")
+        effort = SAMPLED_ITEMS // (COSTLY_SHARE if callable(self.metric) else 1)
+        size = checks.whole_number_or_auto("sample_size", self.sample_size, k)
+        size = size or max(min(50 * k, effort), effort // 2 + 1, 4 * k)
+        n_samplings = checks.whole_number_or_auto("n_samplings", self.n_samplings, 1)
+        metric = make_metric(self.metric, self.metric_params)
+        reader = Reader(open_source(X, self.scratch_dir), metric)
+        assert reader.head is not None
+        check_enough(k, reader.source.n_rows or k)
+        size = min(size, reader.source.n_rows or size)
+        memory.require(
+            size * (4 * reader.row_bytes + 8 * k), f"a sample of {size:,}", "ask for less"
+        )
+        if size == reader.source.n_rows:
+            n_samplings = 1  # every sample is the whole
+        n_samplings = n_samplings or max(effort // size, 1)
+        seed = checks.master_seed(self.random_state)
+        pool_size = subsample.pool_rows(k, reader.head, callable(self.metric)) if self.refine else 0
+        with (
+            open_runner(self, client) as runner,
+            open_stream(reader, runner, self.scratch_dir, 8) as stream,
+        ):
+            drawn = subsample.best_sample(stream, k, size, n_samplings, pool_size, seed)
+            sets = subsample.candidates_for_last_pass(metric, k, *drawn, runner.workers)
+            costs, attracted = subsample.cost(
+                stream, [items for _, items in sets], keeps_labels=True
+            )
+            best = int(costs.argmin())
+            labels = stream.collect(best)
+        self.medoid_indices_, self._centers_ = sets[best]
+        self.cluster_centers_ = reader.source.rows(self.medoid_indices_)
+        self._note_columns(reader)
+        self.labels_, self.inertia_ = labels, float(costs[best])
+        self.n_passes_ = stream.n_passes + (not isinstance(reader.source, Sliced))
+        self._warn_if_empty(k - int(np.count_nonzero(attracted[best])))
+        return self
+
+    def _center_items(self) -> Items:
+        return self._centers_
+
+    def _labeller(self) -> Any:
+        assert self._metric is not None
+        choices = subsample.Choices(self._metric, self._centers_, len(self._centers_))
+        return lambda items, workers: next(subsample.nearest(choices, items, workers))[0]
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The opposite of the sum of the distances from the rows of `X` to their centres."""
+        reader = self._read_new(X)
+        if reader.head is None:
+            return 0.0
+        with open_runner(self) as runner, open_stream(reader, runner, self.scratch_dir) as stream:
+            return -float(subsample.cost(stream, [self._centers_])[0][0])

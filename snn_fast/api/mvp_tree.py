@@ -1,0 +1,215 @@
+"""The public mvp-tree."""
+
+import math
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._core import copying
+from ..data.files import open_source
+from ..data.reader import Reader
+from ..metrics import MetricLike, make_metric
+from ..metrics.items import Items
+from ..neighbors.index import build_tree, sort_for_scan
+from ..neighbors.lists import Rule, choose
+from ..neighbors.planner import ALGORITHMS, seems_metric, warn_not_a_metric
+from ..neighbors.queries import Finder
+from ..neighbors.repeats import check_count, group_copies
+from ..runtime import checks, memory
+from ..runtime.arrays import Array, offsets_of
+from ..runtime.threads import Workers
+
+FIRST_RANGE_K = 64  # a range query asks for this many, and again for more where that was too few
+SAMPLED_QUERIES = 32
+ALONE = Workers()
+
+Answer = tuple[Array, Array]
+Found = tuple[Array, Array, Array, Array, Array]
+
+
+class MVPTree:
+    """A multi-vantage-point tree for exact nearest-neighbour and range queries.
+
+    Parameters
+    ----------
+    X : source
+        The items, in any form that `metric` accepts. The tree keeps its own copy.
+    metric : str or callable, default="euclidean"
+        Any metric but ``"precomputed"``.
+    metric_params : dict, optional
+        Options of the metric, or keywords for a callable.
+    algorithm : {"auto", "tree", "scan"}, default="auto"
+        How queries are answered. All give the same result. ``"auto"`` probes large batches.
+    n_jobs : int, default=-1
+        Threads, for building and for queries. -1 is every core that the process may use.
+    progress : "auto" or bool, default="auto"
+        Whether long work shows a bar. ``"auto"`` does so in a terminal or a notebook.
+
+    Examples
+    --------
+    >>> tree = MVPTree(["kitten", "sitting", "mitten"], metric="levenshtein")
+    >>> tree.query(["bitten"], 2)
+    (array([[1., 1.]]), array([[0, 2]]))
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        metric: MetricLike = "euclidean",
+        *,
+        metric_params: Mapping[str, Any] | None = None,
+        algorithm: str = "auto",
+        n_jobs: int | None = -1,
+        progress: bool | str = "auto",
+    ) -> None:
+        self.n_jobs, self.progress = n_jobs, progress
+        self._route = checks.one_of("algorithm", algorithm, ALGORITHMS)
+        self._metric = make_metric(metric, metric_params)
+        with Workers(n_jobs, progress) as workers:
+            items = Reader(
+                open_source(X, read_once=not self._metric.learns), self._metric
+            ).load_all(workers)
+            check_count(len(items))
+            self._point_of_row = None
+            _, firsts = self._metric.identify(items, None, workers)
+            if firsts is not None:
+                kept, self._point_of_row = group_copies(firsts, 1)
+                items = items.take(kept, workers)
+            self._lay_out(items, workers)
+
+    def _lay_out(self, items: Items, workers: Workers) -> None:
+        """The index holds each distinct item once, and ranks it by its first row."""
+        space = self._metric.space(items)
+        prepared = space.prepare(items, workers)
+        if space.costly and self._route != "scan" and not seems_metric(space, prepared):
+            self._route = "scan"
+        index = sort_for_scan(space, prepared, workers) if self._route == "scan" else None
+        index = index or build_tree(space, prepared, workers)
+        self._finder = Finder(index, index.order.astype(np.uint64), self._route)
+        self._last_asked: tuple[Any, Any, Rule] = (1, None, Rule(1))
+        self._rows = index.order.astype(np.int64)
+        self._row_starts = None
+        if self._point_of_row is not None:
+            positions = index.positions[self._point_of_row]
+            self._rows = np.argsort(positions, kind="stable")
+            self._row_starts = offsets_of(np.bincount(positions))
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def query(self, Q: Any, k: int = 1, max_distance: float | None = None) -> tuple[Array, Array]:
+        """Find the `k` nearest rows to each query, optionally only within `max_distance`.
+
+        Returns
+        -------
+        distances : ndarray of shape (len(Q), k)
+            Nearest first, padded with infinity.
+        indices : ndarray of shape (len(Q), k)
+            Row numbers, padded with -1. The lower row comes first on a tie.
+        """
+        last_k, last_distance, rule = self._last_asked
+        if k is not last_k or max_distance is not last_distance:
+            radius = self._radius("max_distance", max_distance)
+            rule = Rule(checks.whole_number("k", k, 1), radius)
+            self._last_asked = k, max_distance, rule
+        return self._answer(Q, rule, self._nearest)
+
+    def query_radius(self, Q: Any, r: float) -> tuple[Array, Array]:
+        """Find every row within `r` of each query.
+
+        Returns
+        -------
+        distances, indices : object arrays of length len(Q)
+            One array for each query, nearest first, and the lower row first on a tie.
+        """
+        rule = Rule(FIRST_RANGE_K, self._radius("r", checks.number("r", r)))
+        return self._answer(Q, rule, self._within)
+
+    def _answer(self, Q: Any, rule: Rule, answer: Callable[..., Answer]) -> Answer:
+        n_queries = len(Q) if type(Q) is list or (type(Q) is np.ndarray and Q.ndim) else 0
+        if n_queries and self._finder.is_few(n_queries, rule):
+            return answer(self._metric.encode(Q, 0), n_queries, rule, ALONE)
+        with Workers(self.n_jobs, self.progress) as workers:
+            items = self._encode(Q, workers)
+            return answer(items, len(items) if items else 0, rule, workers)
+
+    def _nearest(self, items: Items, n_queries: int, rule: Rule, workers: Workers) -> Answer:
+        shape = n_queries, rule.k
+        if n_queries * rule.k > 1 << 20:
+            memory.require(28 * math.prod(shape), f"{n_queries:,} x {rule.k:,} results", "lower k")
+        distances, indices = np.empty(shape), np.empty(shape, np.int64)
+        if n_queries:
+            found = self._find(items, rule, workers)
+            workers.cover(n_queries, 2048, 1 << 15, copying.pad, *found, indices, distances)
+        return distances, indices
+
+    def _within(self, items: Items, n_queries: int, rule: Rule, workers: Workers) -> Answer:
+        distances, indices = np.empty(n_queries, object), np.empty(n_queries, object)
+        waiting: Sequence[int] = range(n_queries)
+        while waiting:
+            some = items if len(waiting) == n_queries else items.take(np.array(waiting))
+            longest = rule.k if rule.k >= len(self) else rule.k - 1  # a full list may lack some
+            found = self._find(some, rule, workers)
+            if waiting := copying.hand_out(*found, longest, waiting, indices, distances):
+                rule = replace(rule, k=8 * rule.k)
+                self._check_room(items, waiting, rule, workers)
+        return distances, indices
+
+    def _check_room(
+        self, items: Items, waiting: Sequence[int], rule: Rule, workers: Workers
+    ) -> None:
+        """Judge by a few of the queries whether all that they will find can fit."""
+        if len(waiting) > 4 * SAMPLED_QUERIES and not memory.fits(28 * len(waiting) * len(self)):
+            sample = items.take(np.array(waiting[:: len(waiting) // SAMPLED_QUERIES]))
+            found = self._within(sample, len(sample), rule, workers)[1]
+            n_rows = len(waiting) * sum(map(len, found)) // len(found)
+            memory.require(28 * n_rows, f"some {n_rows:,} rows within r", "lower r")
+
+    def _radius(self, name: str, given: float | None) -> float:
+        radius = math.inf if given is None else checks.number(name, given)
+        self._metric.check_radius(name, radius)
+        return radius
+
+    def _encode(self, Q: Any, workers: Workers) -> Items | None:
+        if isinstance(Q, str) and self._metric.name == "levenshtein" and not os.path.isfile(Q):
+            raise ValueError(f"a str is taken for a path; to look up one string, pass [{Q!r}]")
+        reader = Reader(open_source(Q, read_once=True), self._metric, fitting=False)
+        return None if reader.head is None else reader.load_all(workers)
+
+    def _find(self, items: Items, rule: Rule, workers: Workers) -> Found:
+        """The lists' arrays, and the row that each point on them stands for."""
+        try:
+            lists = self._finder.search(items, rule, workers)
+        except _core.search.NotAMetric:
+            warn_not_a_metric()
+            self._route = "scan"
+            self._lay_out(self._items(), workers)
+            return self._find(items, rule, workers)
+        if self._row_starts is not None:
+            lists = choose(lists, rule, self._rows.view(np.uint64), None, workers, self._row_starts)
+        return lists.starts, lists.counts, lists.points, lists.distances, self._rows
+
+    def _items(self) -> Items:
+        return self._finder.index.points.items.take(self._finder.index.positions)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The items and the settings. The tree is built again on loading, to suit that machine."""
+        items = self._items()
+        kept = ("n_jobs", "progress", "_route", "_metric", "_point_of_row")
+        return {name: getattr(self, name) for name in kept} | {
+            "items": (items.values, items.offsets)
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        items = Items.checked(*state.pop("items"))
+        vars(self).update(state)
+        points = self._point_of_row
+        if points is not None and not np.array_equal(np.unique(points), np.arange(len(items))):
+            raise ValueError("the pickled tree is damaged: its rows do not match its items")
+        with Workers(self.n_jobs) as workers:
+            self._lay_out(items, workers)

@@ -1,0 +1,229 @@
+"""The neighbour table: one search, for many clusterings."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from ..data.files import open_source
+from ..data.reader import Reader
+from ..graph import export
+from ..metrics import MetricLike, make_metric
+from ..neighbors.lists import WITHIN, Lists, Rule, choose
+from ..neighbors.planner import ALGORITHMS
+from ..neighbors.repeats import Neighborhood, find_neighborhood
+from ..neighbors.routes.precomputed import read_precomputed
+from ..runtime import checks
+from ..runtime.arrays import Array, offsets_of
+from ..runtime.scratch import PathLike
+from ..runtime.threads import Workers
+from . import table_file
+
+
+class NeighborTable:
+    """Each point's nearest other points. Make one with :func:`neighbor_table`.
+
+    Points are numbered in the order of their first rows. The arrays are read-only.
+
+    Attributes
+    ----------
+    indptr, indices, distances : ndarray
+        The lists in CSR form, nearest first: point p lists
+        ``indices[indptr[p]:indptr[p + 1]]``.
+    point_of_row : ndarray
+        The point of each input row. It is the identity under ``ties="first"``.
+    capped : ndarray of bool
+        Whether the cap of max(8k, 64) points cut each list short.
+    n_neighbors, max_distance, ties, metric
+        What the table was made with. `metric` is a name, or ``"callable"``.
+    algorithm : str
+        The route that the search took: ``"tree"`` or ``"scan"``.
+    """
+
+    indptr: Array
+    indices: Array
+    distances: Array
+    point_of_row: Array
+    capped: Array
+    n_neighbors: int
+    max_distance: float | None
+    ties: str
+    metric: str
+    algorithm: str
+    _ranks: Array
+
+    def __init__(self, **fields: Any) -> None:
+        for name, value in fields.items():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+            setattr(self, name, value)
+
+    def __len__(self) -> int:
+        return len(self.indptr) - 1
+
+    def __repr__(self) -> str:
+        return (
+            f"<NeighborTable of {len(self):,} points from {len(self.point_of_row):,} rows:"
+            f" n_neighbors={self.n_neighbors}, max_distance={self.max_distance},"
+            f" metric={self.metric!r}, ties={self.ties!r}, {self.capped_share:.1%} capped>"
+        )
+
+    @property
+    def capped_share(self) -> float:
+        """The share of the lists that the cap cut short."""
+        return float(self.capped.mean())
+
+    def kth_distances(self) -> Array:
+        """Each point's distance to its k-th neighbour, or infinity where it has fewer."""
+        found = self._neighborhood()
+        return found.lists.reaches(replace(found.rule, max_distance=np.inf))
+
+    def _neighborhood(
+        self, k: int | None = None, max_distance: float = np.inf, workers: Workers | None = None
+    ) -> Neighborhood:
+        """The lists, cut down to a smaller k or δ. The arrays are public, so they are checked."""
+        fields = table_file.checked(vars(self))
+        own = Rule.checked(self.n_neighbors, self.max_distance, self.ties)
+        rule = replace(own, k=k or own.k, max_distance=min(max_distance, own.max_distance))
+        if rule.k > own.k or own.max_distance * WITHIN < max_distance < np.inf:
+            raise ValueError(
+                f"the table has n_neighbors={own.k} and max_distance={self.max_distance}, so it"
+                f" cannot serve n_neighbors={rule.k} and max_distance={max_distance};"
+                " make a larger one"
+            )
+        indptr, ranks, rows = fields["indptr"], fields["_ranks"], fields["point_of_row"]
+        counts = np.diff(indptr).astype(np.int32)
+        lists = Lists(indptr[:-1], counts, fields["indices"], fields["distances"], fields["capped"])
+        if rule != own:
+            whole = lists
+            lists = choose(
+                whole, rule, ranks, ranks if rule.keep_ties else None, workers or Workers()
+            )
+            lists.capped |= whole.capped & (lists.counts == whole.counts)
+        weights = np.bincount(rows) if len(rows) > len(self) else None
+        return Neighborhood(
+            rule, lists, ranks, rows, weights, symmetric=self.metric != "precomputed"
+        )
+
+    def sweep(
+        self,
+        *,
+        min_overlap: Iterable[float] | None = None,
+        min_cluster_size: int = 2,
+        n_jobs: int | None = -1,
+        progress: bool | str = "auto",
+    ) -> np.recarray:
+        """What `SNN` would find at every `min_shared`, or at each of some `min_overlap` values.
+
+        Returns
+        -------
+        record array
+            One record for each threshold, with the fields ``min_shared`` (or ``min_overlap``),
+            ``n_clusters``, ``noise_share`` and ``largest_share``. Shares are of all rows.
+            ``pandas.DataFrame`` takes it as it is.
+        """
+        min_size = checks.whole_number("min_cluster_size", min_cluster_size, 1)
+        overlaps = None
+        if min_overlap is not None:
+            given = min_overlap if isinstance(min_overlap, Iterable) else [min_overlap]
+            overlaps = np.array([checks.number("min_overlap", value, 1) for value in given])
+        with Workers(n_jobs, progress) as workers:
+            return export.sweep(self._neighborhood(), overlaps, min_size, workers)
+
+    def graph(
+        self,
+        weight: str = "jaccard",
+        prune: float = 0,
+        *,
+        pairs: str = "listed",
+        n_jobs: int | None = -1,
+        progress: bool | str = "auto",
+    ) -> csr_matrix:
+        """The shared-neighbour graph over points: symmetric, with an empty diagonal.
+
+        Here each list also holds its own point, and c is the number that two lists share.
+
+        Parameters
+        ----------
+        weight : {"jaccard", "number"}, default="jaccard"
+            c over the size of the lists' union, or c itself.
+        prune : float, default=0
+            Edges that weigh less are left out.
+        pairs : {"listed", "all"}, default="listed"
+            Join two points where either lists the other, or wherever c is at least 1, as bluster
+            and Seurat do. The second can be far larger, and is refused if it cannot fit.
+        """
+        by_share = checks.one_of("weight", weight, ("jaccard", "number")) == "jaccard"
+        every_pair = checks.one_of("pairs", pairs, ("listed", "all")) == "all"
+        build = export.all_pairs_graph if every_pair else export.listed_pairs_graph
+        with Workers(n_jobs, progress) as workers:
+            return build(self._neighborhood(), by_share, checks.number("prune", prune), workers)
+
+    def save(self, path: PathLike) -> None:
+        """Write the table to exactly this path, as a versioned ``.npz`` archive, atomically."""
+        table_file.write(path, vars(self))
+
+    @classmethod
+    def load(cls, path: PathLike) -> "NeighborTable":
+        """Read what :meth:`save` wrote. Nothing is unpickled, and damage is a ValueError."""
+        return cls(**table_file.read(path))
+
+
+def neighbor_table(
+    X: Any,
+    n_neighbors: int,
+    *,
+    metric: MetricLike = "euclidean",
+    metric_params: Mapping[str, Any] | None = None,
+    max_distance: float | None = None,
+    ties: str = "keep",
+    algorithm: str = "auto",
+    n_jobs: int | None = -1,
+    progress: bool | str = "auto",
+) -> NeighborTable:
+    """Find each point's exact nearest neighbours, in memory.
+
+    The parameters are those of :class:`SNN`.
+
+    Examples
+    --------
+    >>> table = neighbor_table([[0.0], [1.0], [3.0], [1.0]], 1)
+    >>> table.point_of_row, table.indices, table.distances
+    (array([0, 1, 2, 1], dtype=int32), array([1, 0, 1], dtype=int32), array([1., 1., 2.]))
+    """
+    rule = Rule.checked(n_neighbors, max_distance, ties)
+    checks.one_of("algorithm", algorithm, ALGORITHMS)
+    with Workers(n_jobs, progress) as workers:
+        if metric == "precomputed":
+            name, found = "precomputed", read_precomputed(open_source(X), lambda _: rule, workers)
+        else:
+            made = make_metric(metric, metric_params)
+            made.check_radius("max_distance", rule.max_distance)
+            items = Reader(open_source(X, read_once=not made.learns), made).load_all(workers)
+            name = made.name
+            found = find_neighborhood(made, items, lambda _: rule, algorithm, workers)
+        # Renumber from the index's order to the rows'.
+        rows = np.arange(len(found.point_of_row), dtype=np.int32)
+        names = np.empty(len(found.lists), np.int32)
+        names[found.point_of_row[::-1]] = rows[::-1]
+        order, point_of_row = found.point_of_row, rows
+        if found.weights is not None:
+            order = found.point_of_row[np.sort(names)]
+            names[order] = rows[: len(order)]
+            point_of_row = names[found.point_of_row]
+        lists = found.lists.of(order).packed(names, workers)
+    return NeighborTable(
+        indptr=offsets_of(lists.counts),
+        indices=lists.points,
+        distances=lists.distances,
+        point_of_row=point_of_row,
+        capped=lists.capped,
+        n_neighbors=rule.k,
+        max_distance=None if max_distance is None else rule.max_distance,
+        ties=ties,
+        metric=name,
+        algorithm=found.route,
+        _ranks=found.ranks[order] if rule.keep_ties else np.arange(len(order), dtype=np.uint64),
+    )

@@ -1,1 +1,0 @@
-"""From neighbour lists to clusters, one part of the points at a time."""

@@ -1,0 +1,1 @@
+"""Every form of `X`, as blocks of items."""

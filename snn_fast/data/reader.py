@@ -1,0 +1,225 @@
+"""A source read through a metric: blocks of encoded items."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from ..metrics import Metric
+from ..metrics.items import Items
+from ..metrics.validation import is_table
+from ..runtime import memory
+from ..runtime.arrays import Array
+from ..runtime.context import Runner
+from ..runtime.scratch import PathLike, scratch_root
+from ..runtime.spill import Arena
+from ..runtime.threads import Workers, ranges
+from .sources import NpyFile, Sliced, Source, count_rows
+
+HEAD_ROWS = 64
+ENCODED_AT_ONCE = 1 << 20  # bytes
+
+
+@dataclass
+class Block:
+    """Rows start..stop. Where the source allows, reading waits for the thread that wants them."""
+
+    start: int
+    stop: int
+    metric: Metric
+    origin: Sliced | Items
+
+    def load(self) -> Items:
+        if isinstance(self.origin, Items):
+            return self.origin
+        return self.metric.encode(self.origin.read(self.start, self.stop), self.start)
+
+    def load_rows(self) -> tuple[Array, Items]:
+        return np.arange(self.start, self.stop), self.load()
+
+    def remote_rows(self, client: Any, **placement: Any) -> Any:
+        """For a Dask array, the future of these rows, which workers then pass among themselves."""
+        if isinstance(self.origin, Sliced) and self.origin.is_dask:
+            return client.compute(self.origin.data[self.start : self.stop], **placement)
+        return None
+
+    def given(self, rows: Any) -> "Block":
+        return Block(self.start, self.stop, self.metric, self.metric.encode(rows, self.start))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A task gets a file's name, or else only its own rows."""
+        origin = self.origin
+        if isinstance(origin, Sliced) and not isinstance(origin, NpyFile):
+            origin = Items(np.empty(0)) if origin.is_dask else self.load()
+        return Block, (self.start, self.stop, self.metric, origin)
+
+
+class Reader:
+    """With `fitting`, the metric first learns from the source, and no rows at all is an error."""
+
+    def __init__(self, source: Source, metric: Metric, fitting: bool = True) -> None:
+        self.source, self.metric = source, metric
+        if fitting:
+            metric.learn(source.chunks)
+        # A stream's first pass is begun here, and carried on by whoever reads next.
+        self._begun: Iterator[Items] | None = None
+        self._whole: Items | None = None  # a small source, which is encoded only once
+        if isinstance(source, Sliced):
+            n_first = source.n_rows if source.is_small else HEAD_ROWS
+            raw = source.read(0, n_first) if source.n_rows else None
+            first = None if raw is None else metric.encode(raw, 0)
+            self._whole = first if n_first >= source.n_rows else None
+            self._as_it_is = isinstance(raw, np.ndarray) and bool(
+                first and np.may_share_memory(first.values, raw)
+            )
+        else:
+            rest = self._encoded_chunks()
+            first = next(rest, None)
+            self._begun = chain([first] if first else [], rest)
+        if first is None and fitting:
+            raise ValueError("X has 0 rows (0 samples), and at least 1 is needed")
+        self.head = first and first.take(np.arange(min(len(first), HEAD_ROWS)))
+        self.row_bytes = 1.0 if first is None else metric.bytes_of(first) / len(first)
+        if first and first.offsets is not None and isinstance(source, Sliced) and not self._whole:
+            # Lengths may drift along a sorted file.
+            starts = range(HEAD_ROWS, source.n_rows, max(source.n_rows // 16, 64 * HEAD_ROWS))
+            sample = [first, *(metric.encode(source.read(s, s + HEAD_ROWS), s) for s in starts)]
+            self.row_bytes = sum(map(metric.bytes_of, sample)) / sum(map(len, sample))
+
+    def count_rows(self) -> int:
+        if self.source.n_rows is None:
+            rest, self._begun = self._begun or self.source.chunks(), None
+            deque(rest, maxlen=0)
+        assert self.source.n_rows is not None
+        return self.source.n_rows
+
+    def fingerprint(self) -> int:
+        """A cheap sign of whether the data have changed: their length and their first rows."""
+        if self.head is None or not self.metric.scatters_alike:
+            return self.count_rows()
+        hashes = self.metric.scatter(self.head, None, Workers())
+        return hash((self.count_rows(), *hashes.tolist()))
+
+    def compute(
+        self,
+        function: Callable[[Items, Workers], Array],
+        shape: tuple[int, ...],
+        dtype: Any,
+        runner: Runner,
+        scratch_dir: PathLike | None,
+        working_bytes: float = 0,
+    ) -> Array:
+        """The function's values for every row, in a mapped file if they do not fit.
+
+        It is given small blocks, one to a thread, unless it says what it needs for each row in
+        `working_bytes`. Then it is given every thread, and blocks as large as will fit.
+        """
+        n_rows, out_bytes = self.count_rows(), math.prod(shape) * np.dtype(dtype).itemsize
+        arena, workers = Arena(), runner.workers
+        if not runner.fits(2 * n_rows * out_bytes):
+            arena = Arena(scratch_root(scratch_dir), 0)
+        out = arena.zeros((n_rows, *shape), dtype)
+        each = 4 * self.row_bytes + out_bytes + working_bytes
+
+        def fill(block: Block) -> None:
+            inner = workers if working_bytes else workers.child()
+            out[block.start : block.stop] = function(block.load(), inner)
+            arena.release()
+
+        least = min(self.rows_in(ENCODED_AT_ONCE / 2, out_bytes + 64), 1 << 13)
+        size: float = workers.block_size(n_rows, least, int(8 * ENCODED_AT_ONCE / each) + 1, 1)
+        if working_bytes:
+            size = n_rows if runner.fits(4 * n_rows * each) else runner.budget / 4 / each
+        alone = working_bytes or self.metric.name == "callable"
+        (workers.child(1, True) if alone else workers).map(
+            fill, self.blocks(max(int(size), 64)), "labelling"
+        )
+        return out
+
+    def rows_in(self, n_bytes: float, extra_per_row: float = 0) -> int:
+        return max(1, int(n_bytes / (self.row_bytes + extra_per_row)))
+
+    def _encoded_chunks(self) -> Iterator[Items]:
+        start = 0
+        for chunk in self.source.chunks():
+            yield self.metric.encode(chunk, start)
+            start += count_rows(chunk)
+
+    def blocks(self, size: int) -> Iterable[Block]:
+        """One pass. Every block but the last has `size` rows, however the source is chunked."""
+        if isinstance(self.source, Sliced):
+            source, runs = self.source.for_pass(), ranges(self.source.n_rows, size)
+            if self._whole is not None:
+                return [Block(*run, self.metric, self._whole.run(*run)) for run in runs]
+            return [Block(*run, self.metric, source) for run in runs]
+        chunks, self._begun = self._begun or self._encoded_chunks(), None
+        return self._rechunked(chunks, size)
+
+    def _rechunked(self, chunks: Iterator[Items], size: int) -> Iterator[Block]:
+        held: list[Items] = []
+        start = stop = 0
+        for items in chunks:
+            while len(items):
+                wanted = min(start + size - stop, len(items))
+                held.append(items.run(0, wanted))
+                items, stop = items.run(wanted, len(items)), stop + wanted
+                if stop - start == size:
+                    yield Block(start, stop, self.metric, Items.join(held))
+                    held, start = [], stop
+        if held:
+            yield Block(start, stop, self.metric, Items.join(held))
+
+    def load(self, workers: Workers, most_rows: float = math.inf) -> Items | None:
+        """All the items, or None if there are more than `most_rows`."""
+        if isinstance(self.source, Sliced):
+            n_rows = self.source.n_rows
+            if n_rows > most_rows:
+                return None
+            if self._whole is not None:
+                return self._whole
+            advice = "SNN and the streaming estimators can work from disk"
+            memory.require(2 * n_rows * self.row_bytes, f"holding {n_rows:,} rows", advice)
+            if self._as_it_is:
+                return Block(0, n_rows, self.metric, self.source).load()
+            return self._load_in_blocks(self.source, workers)
+        held: list[Items] = []
+        rest, self._begun = self._begun or self._encoded_chunks(), None
+        n_rows = 0
+        for items in rest:
+            held.append(items)
+            n_rows += max(len(items), int(self.metric.bytes_of(items) / self.row_bytes))
+            if n_rows > most_rows:
+                self._begun = chain(drained(held), rest)
+                return None
+        return Items.join(held)
+
+    def _load_in_blocks(self, source: Sliced, workers: Workers) -> Items:
+        assert self.head is not None
+        # A DataFrame's slice costs as much for a few rows as for thousands.
+        least = 8192 if is_table(source.data) else 256
+        blocks, values = self.blocks(max(self.rows_in(ENCODED_AT_ONCE), least)), self.head.values
+        if values.ndim == 1 or isinstance(source.data, list):  # whose dtype may yet widen
+            return Items.join(workers.map(Block.load, blocks, "reading"))
+        whole = np.empty((source.n_rows, values.shape[1]), values.dtype)
+
+        def fill(block: Block) -> None:
+            whole[block.start : block.stop] = block.load().values
+
+        workers.map(fill, blocks, "reading")
+        return Items(whole)
+
+    def load_all(self, workers: Workers) -> Items:
+        items = self.load(workers)
+        assert items is not None
+        return items
+
+
+def drained(held: list[Items]) -> Iterator[Items]:
+    """Lets go of each as it is read."""
+    held.reverse()
+    while held:
+        yield held.pop()

@@ -1,0 +1,1 @@
+"""From neighbour lists to links, in parts that are in memory or on disk."""

@@ -1,0 +1,100 @@
+"""What is read from one count of the links: a sweep of thresholds, and graphs."""
+
+import numpy as np
+from scipy.sparse import csr_matrix, identity, vstack
+
+from .._core.graph import merging
+from ..neighbors.repeats import Neighborhood
+from ..runtime import memory
+from ..runtime.arrays import Array, offsets_of
+from ..runtime.threads import Workers, ranges
+from .links import Linker, new_rings
+
+EDGE_BYTES = 24  # an entry of the graph, which is copied once as its blocks are stacked
+
+
+def sweep(
+    found: Neighborhood, overlaps: Array | None, min_size: int, workers: Workers
+) -> np.recarray:
+    """Clusters only merge as a threshold falls, so each link is used once."""
+    lists, n_rows = found.lists, len(found.point_of_row)
+    pairs = Linker(found.rule, symmetric=found.symmetric).graph(lists, workers).whole().pairs
+    if overlaps is None:
+        levels = pairs[:, 2]
+        thresholds = np.arange(max(min(found.rule.k, len(lists)), levels.max(initial=0) + 1))
+        wanted = thresholds
+    else:
+        thresholds, wanted = np.unique(overlaps, return_inverse=True)
+        shares = np.empty(len(pairs))
+        merging.overlaps(pairs, lists.counts, shares)
+        levels = np.searchsorted(thresholds, shares, "right") - 1
+    levels = (levels + 1).astype(np.min_scalar_type(len(thresholds)))
+    pairs = pairs.take(np.argsort(levels, kind="stable"), axis=0)
+    bounds = offsets_of(np.bincount(levels, minlength=len(thresholds) + 1))[1:]
+    rings, results = new_rings(len(lists)), np.empty((3, len(thresholds)))
+    for level in reversed(range(len(thresholds))):
+        merging.merge(rings, pairs[bounds[level] : bounds[level + 1]])
+        sizes = np.zeros(len(lists), np.int64)
+        merging.tally(rings[0], found.weights, sizes)
+        sizes = sizes[sizes >= min_size]
+        results[:, level] = len(sizes), 1 - sizes.sum() / n_rows, sizes.max(initial=0) / n_rows
+    n_clusters, noise, largest = results[:, wanted]
+    name = "min_shared" if overlaps is None else "min_overlap"
+    fields = [
+        (name, thresholds.dtype),
+        ("n_clusters", "i8"),
+        ("noise_share", "f8"),
+        ("largest_share", "f8"),
+    ]
+    return np.rec.fromarrays(
+        [thresholds[wanted], n_clusters, noise, largest], dtype=np.dtype(fields)
+    )
+
+
+def weigh(common: Array, sizes: Array, other_sizes: Array, by_share: bool) -> Array:
+    """The sizes are those of the lists without their own points."""
+    return common / (sizes + other_sizes + 2 - common) if by_share else common.astype(np.float64)
+
+
+def listed_pairs_graph(
+    found: Neighborhood, by_share: bool, prune: float, workers: Workers
+) -> csr_matrix:
+    lists, n = found.lists, len(found.lists)
+    linker = Linker(found.rule, one_way=True, symmetric=found.symmetric, heed_cap=False)
+    first, second, shared = linker.graph(lists, workers).whole().pairs.T
+    common = np.where(shared >= 0, shared + 2, ~shared + 1)
+    weights = weigh(common, lists.counts[first], lists.counts[second], by_share)
+    kept = weights >= prune if prune else slice(None)
+    half = csr_matrix((weights[kept], (first[kept], second[kept])), shape=(n, n))
+    return half + half.T
+
+
+def all_pairs_graph(
+    found: Neighborhood, by_share: bool, prune: float, workers: Workers
+) -> csr_matrix:
+    lists, n = found.lists.packed(), len(found.lists)
+    ones = np.ones(len(lists.points), np.int32)
+    members = csr_matrix((ones, lists.points, offsets_of(lists.counts)), shape=(n, n))
+    members = members + identity(n, np.int32, "csr")
+    holders = members.T.tocsr()
+    # Every two points that list the same one are joined, so one hub can make the graph dense.
+    listed_by = np.diff(holders.indptr).astype(np.float64)
+    what, advice = "a graph of all pairs that share a neighbour", "use pairs='listed'"
+    least = max(listed_by.max() ** 2, (listed_by**2).sum() / (lists.counts.max() + 1))
+    memory.require(least * EDGE_BYTES, what, advice)
+    n_edges: list[int] = []
+
+    def block_of(block: tuple[int, int]) -> csr_matrix:
+        common = members[slice(*block)] @ holders
+        rows = np.repeat(np.arange(*block, dtype=np.int32), np.diff(common.indptr))
+        weights = weigh(common.data, lists.counts[rows], lists.counts[common.indices], by_share)
+        weights[(rows == common.indices) | (weights < prune)] = 0
+        edges = csr_matrix((weights, common.indices, common.indptr), shape=common.shape)
+        edges.eliminate_zeros()
+        edges.sort_indices()
+        n_edges.append(edges.nnz)
+        memory.require(sum(n_edges) * EDGE_BYTES / 2, what, advice)
+        return edges
+
+    size = max(1, int((1 << 22) / (listed_by.max() * (lists.counts.max() + 1))), min(n // 256, 64))
+    return vstack(workers.map(block_of, ranges(n, size), "joining pairs"), format="csr")

@@ -1,0 +1,1 @@
+"""Threads, memory, scratch and Dask: what a job runs on."""

@@ -1,0 +1,117 @@
+"""Rows that stay in a Dask cluster's memory from pass to pass: one share for each of its threads.
+
+A share's state is only a cache. The passes that made it are logged in the store, and a share that
+has been moved, or made again after its worker died, first goes through those that it has missed.
+"""
+
+import pickle
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from ..runtime.arrays import Array
+from ..runtime.dask import DaskRunner, seal
+from ..runtime.store import Store
+from ..runtime.threads import Workers, ranges
+from .folding import Fold, Rows, Step, Subtree, joined, total
+
+
+@dataclass
+class Share:
+    blocks: list[Rows]
+    size: int  # of a block
+    n_logged: int = 0  # passes that the state has seen
+
+    @property
+    def nbytes(self) -> int:
+        return sum(rows.items.nbytes for rows in self.blocks)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Share, ([rows._replace(state={}) for rows in self.blocks], self.size)
+
+    def catch_up(self, workers: Workers, store: Store, n_logged: int) -> None:
+        if self.n_logged > n_logged:  # a task is being run for a second time
+            self.blocks, self.n_logged = [rows._replace(state={}) for rows in self.blocks], 0
+        for number in range(self.n_logged, n_logged):
+            step, args = pickle.loads(store.load(f"pass.{number}"))
+            for rows in self.blocks:
+                step(rows, workers, *args)
+        self.n_logged = n_logged
+
+
+@dataclass
+class Portion:
+    """The stretches of rows that will make a share. Each starts where a block does."""
+
+    stretches: list[Any]
+    has_weights: bool
+
+    def remote_rows(self, client: Any, **placement: Any) -> Any:
+        first = self.stretches[0]
+        return first.remote_rows(client, **placement) if hasattr(first, "remote_rows") else None
+
+    def given(self, rows: Any) -> "Portion":
+        return replace(self, stretches=[self.stretches[0].given(rows)])
+
+
+def _make_share(portion: Portion, workers: Workers, size: int, store: Store) -> Share:
+    weights = store.load("weights", mapped=True) if portion.has_weights else None
+    blocks = []
+    for stretch in portion.stretches:
+        items = stretch.load()
+        for start, stop in ranges(len(items), size):
+            first = stretch.start + start
+            own = None if weights is None else weights[first : first + size]
+            blocks.append(Rows(first, items.run(start, stop), own, {}))
+    return Share(blocks, size)
+
+
+def _pass(
+    share: Share, workers: Workers, step: Step, fold: Fold, args: Any, log: tuple[Store, int] | None
+) -> list[Subtree]:
+    if log:
+        share.catch_up(workers, *log)
+        share.n_logged += 1
+    blocks = share.blocks if log else (rows._replace(state={}) for rows in share.blocks)
+    results = (Subtree(rows.start // share.size, 1, step(rows, workers, *args)) for rows in blocks)
+    return joined(results, fold)
+
+
+def _store_labels(share: Share, workers: Workers, key: Any, store: Store, n_logged: int) -> str:
+    share.catch_up(workers, store, n_logged)
+    labels = (rows.state[key] for rows in share.blocks)
+    name = f"labels.{share.blocks[0].start}"
+    store.save(name, [values.astype(np.min_scalar_type(values.max())) for values in labels])
+    return name
+
+
+class Shares:
+    def __init__(
+        self,
+        portions: list[list[Any]],
+        size: int,
+        weights: Array | None,
+        store: Store,
+        runner: DaskRunner,
+    ) -> None:
+        self.store, self.runner, self.n_logged = store, runner, 0
+        if weights is not None:
+            store.save("weights", weights)
+        jobs = [Portion(stretches, weights is not None) for stretches in portions]
+        runner.hold(_make_share, jobs, size, store)
+
+    def fold(self, step: Step, fold: Fold, args: Any, keeps_state: bool) -> Any:
+        log = (self.store, self.n_logged) if keeps_state else None
+        found = self.runner.visit(_pass, step, fold, args, log)
+        if keeps_state:
+            self.store.save(f"pass.{self.n_logged}", seal((step, args)))
+            self.n_logged += 1
+        return total(chain.from_iterable(found), fold)
+
+    def labels(self, key: Any) -> Iterator[Array]:
+        """Block by block."""
+        for name in self.runner.visit(_store_labels, key, self.store, self.n_logged):
+            yield from self.store.load(name, mapped=True)

@@ -38,7 +38,9 @@ def _scaled(metric: Metric, items: Items) -> Array:
     with Workers(-1) as workers:
         space = metric.space(items, alike_everywhere=True)
         prepared = space.prepare(items, workers)
-        chosen = np.arange(0, len(items), -(-len(items) // (20 if space.costly else LANDMARKS)))
+        chosen = np.arange(
+            0, len(items), -(-len(items) // (20 if space.properties.expensive else LANDMARKS))
+        )
         distances = distances_between(space, prepared, prepared.take(chosen), workers)
     squares = (distances / (distances.max() or 1)) ** 2
     squares -= squares[chosen].mean(axis=0)

@@ -137,3 +137,14 @@ def rows_of(X, rows):
 
 def lists_of(table):
     return [part.tolist() for part in np.split(table.indices, table.indptr[1:-1])]
+
+
+def random_rule(rng, D):
+    k = int(rng.choice([2, 5, 9, 16]))
+    return k, int(rng.integers(k)), {
+        "max_distance": rng.choice([None, np.quantile(D, 0.03), np.quantile(D, 0.2)]),
+        "min_cluster_size": int(rng.choice([1, 2, 6])),
+        "min_overlap": float(rng.choice([0, 0, 0.3, 0.5])),
+        "min_links": int(rng.choice([0, 0, 2, k // 2 + 1])),
+        "ties": str(rng.choice(["keep", "keep", "first"])),
+    }  # fmt: skip

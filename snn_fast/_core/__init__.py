@@ -1,6 +1,6 @@
 """The Cython kernels, and the choice among their builds for different processors.
 
-Reach the vectorised kernels as ``_core.search.X`` at the time of use, and keep none of their
+Reach the vectorised kernels as ``_core.X`` at the time of use, and keep none of their
 objects in a result: a pickle must not name a variant.
 """
 
@@ -18,8 +18,8 @@ if find_spec(f"{__name__}.cpu") is None:
 from .cpu import supported_variants
 
 if TYPE_CHECKING:
-    from . import lloyd_baseline as lloyd  # noqa: F401
-    from . import search_baseline as search  # noqa: F401
+    from .lloyd_baseline import *  # noqa: F403
+    from .search_baseline import *  # noqa: F403
 
 variant: str
 
@@ -34,10 +34,10 @@ def use_variant(name: str) -> None:
         raise ImportError(
             f"SNN_FAST_CPU={name} is not available here; choose from {available_variants()}"
         )
-    builds = {
-        family: import_module(f"{__name__}.{family}_{name}") for family in ("search", "lloyd")
-    }
-    globals().update(builds, variant=name)
+    for family in ("search", "lloyd"):
+        kernels = vars(import_module(f"{__name__}.{family}_{name}"))
+        globals().update({key: value for key, value in kernels.items() if key[0] != "_"})
+    globals().update(variant=name)
 
 
 use_variant(os.environ.get("SNN_FAST_CPU") or available_variants()[-1])

@@ -9,7 +9,7 @@ cdef struct Cuts:
     Py_ssize_t last  # the last child that exists
 
 
-cdef inline Cuts cuts_of(Nodes nodes, Py_ssize_t height, Py_ssize_t start) noexcept nogil:
+cdef inline Cuts cuts_of(TreeNodes nodes, Py_ssize_t height, Py_ssize_t start) noexcept nogil:
     cdef Py_ssize_t node = nodes.node(height, start), half
     cdef Cuts cuts
     cuts.last = min(3, (nodes.n_points - 1 - start) // child_size(height))
@@ -21,7 +21,7 @@ cdef inline Cuts cuts_of(Nodes nodes, Py_ssize_t height, Py_ssize_t start) noexc
     return cuts
 
 
-cdef int send_down(Measure measure, Nodes nodes, Py_ssize_t height, Py_ssize_t start,
+cdef int send_down(Measure measure, TreeNodes nodes, Py_ssize_t height, Py_ssize_t start,
                    Py_ssize_t lowest, int32_t* queries, int32_t* spare, Py_ssize_t count,
                    int32_t* homes) except -1 nogil:
     """Sort the queries among a node's children, keeping their order, and go on down."""
@@ -67,7 +67,7 @@ cdef int send_down(Measure measure, Nodes nodes, Py_ssize_t height, Py_ssize_t s
     return 0
 
 
-def find_homes(Measure measure not None, Nodes nodes not None, Py_ssize_t lowest,
+def find_homes(Measure measure not None, TreeNodes nodes not None, Py_ssize_t lowest,
                int32_t[::1] queries not None, int32_t[::1] homes not None):
     """Put `queries` in tree order, and give each the start of its subtree below `lowest`."""
     cdef int32_t[::1] spare = np.empty(queries.shape[0], np.int32)
@@ -76,7 +76,7 @@ def find_homes(Measure measure not None, Nodes nodes not None, Py_ssize_t lowest
                   &homes[0])
 
 
-cdef Py_ssize_t reach_down(Measure measure, Nodes nodes, Py_ssize_t height, Py_ssize_t start,
+cdef Py_ssize_t reach_down(Measure measure, TreeNodes nodes, Py_ssize_t height, Py_ssize_t start,
                            Py_ssize_t lowest, const double* radii, uint32_t lanes,
                            int64_t* out) except -1 nogil:
     cdef double first[WIDTH]
@@ -109,7 +109,7 @@ cdef Py_ssize_t reach_down(Measure measure, Nodes nodes, Py_ssize_t height, Py_s
     return n_found
 
 
-def find_reached(Measure measure not None, Nodes nodes not None, Py_ssize_t lowest,
+def find_reached(Measure measure not None, TreeNodes nodes not None, Py_ssize_t lowest,
                  const double[::1] reaches not None, Py_ssize_t start, Py_ssize_t stop,
                  int64_t[:, ::1] out not None):
     """Find the subtrees below `lowest` to which an item within a query's reach could be sent.

@@ -27,8 +27,8 @@ cdef inline float framed(double value, double origin, double zoom) noexcept nogi
     return min(max(<float>((value - origin) * zoom), -CLAMP), CLAMP)
 
 
-def lay_out(const double[:, ::1] centers not None, const double[:, ::1] previous not None, frame):
-    """The arrays that `Pass` reads. `frame.slots` has each lane's centre, or -1.
+def lay_out_centers(const double[:, ::1] centers not None, const double[:, ::1] previous not None, frame):
+    """The arrays that `LloydPass` reads. `frame.slots` has each lane's centre, or -1.
 
     Per centre: its float32 row, and its slack below and above, its drift and its group.
     """
@@ -92,7 +92,7 @@ cdef inline Py_ssize_t list_spent(const float* leads, Py_ssize_t start, Py_ssize
 
 
 @cython.final
-cdef class Pass:
+cdef class LloydPass:
     """One block against one set of centres. `bounds` has the upper bounds, then each group's.
 
     A frame with no groups keeps one bound for each row, as sweep.pxi describes.
@@ -287,7 +287,7 @@ cdef inline void two_nearest(const float* pack, const float* values, const int32
         firsts[row], seconds[row] = first, second + <uint32_t>(first + 1)
 
 
-cdef void take_rows(Pass self, const real* rows, const int32_t* active, Py_ssize_t count,
+cdef void take_rows(LloydPass self, const real* rows, const int32_t* active, Py_ssize_t count,
                     bint fresh) noexcept nogil:
     """Bring rows into the frame, and renew each one's upper bound."""
     cdef const double* origin = &self.origin[0]
@@ -314,7 +314,7 @@ cdef void take_rows(Pass self, const real* rows, const int32_t* active, Py_ssize
         self.bounds[0, row] = self.upper_bound(self.own_low[i], label)
 
 
-cdef Py_ssize_t settle(Pass self, const real* rows, const int32_t* active, Py_ssize_t count,
+cdef Py_ssize_t settle(LloydPass self, const real* rows, const int32_t* active, Py_ssize_t count,
                        const double* weights, double* sums) noexcept nogil:
     """Decide what the bounds left open, and move the rows whose labels changed."""
     cdef Py_ssize_t width = self.width, i, row, group, n_changed = 0
@@ -339,7 +339,7 @@ cdef Py_ssize_t settle(Pass self, const real* rows, const int32_t* active, Py_ss
     return n_changed
 
 
-cdef int32_t nearest_exactly(Pass self, const real* values, int32_t label, Py_ssize_t start,
+cdef int32_t nearest_exactly(LloydPass self, const real* values, int32_t label, Py_ssize_t start,
                              Py_ssize_t stop) noexcept nogil:
     """The nearest of this centre and those in slots start..stop."""
     cdef double least = squared_distance(values, &self.centers[label, 0], self.width), square

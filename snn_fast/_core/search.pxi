@@ -43,7 +43,7 @@ cdef class Search:
 
     cdef Measure measure
     cdef Selection selection
-    cdef Nodes nodes
+    cdef TreeNodes nodes
     cdef bint own, chained, mirrored
     cdef object log_room
     cdef int32_t[::1] query_homes
@@ -84,7 +84,7 @@ cdef class Search:
         while 1 << self.home_shift < max(WIDTH, k + self.own):
             self.home_shift += 1
 
-    def walk(self, Nodes nodes not None, Py_ssize_t start, Py_ssize_t stop, Output output,
+    def walk(self, TreeNodes nodes not None, Py_ssize_t start, Py_ssize_t stop, Output output,
              bint singly):
         """List the neighbours of queries start..stop by walking the tree."""
         cdef Py_ssize_t size = 1 if singly else WIDTH
@@ -94,7 +94,7 @@ cdef class Search:
                 self.walk_tile(start, min(size, stop - start), output)
                 start += size
 
-    def look_up(self, Nodes nodes not None, Py_ssize_t count, Output output not None):
+    def look_up(self, TreeNodes nodes not None, Py_ssize_t count, Output output not None):
         """Walk with the first few queries, which fit in one tile and have no homes as yet."""
         cdef int32_t order[WIDTH]
         cdef int32_t spare[WIDTH]

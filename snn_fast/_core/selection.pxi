@@ -131,7 +131,7 @@ cdef void sort_row(const Rows* rows, Py_ssize_t slot) noexcept nogil:
 
 @cython.final
 cdef class Selection:
-    """Slots for `n_slots` queries at a time, under a `Rule`.
+    """Slots for `n_slots` queries at a time.
 
     `ranks` has an entry for each point, and `own_ranks`, unless None, one for each query.
     """
@@ -143,9 +143,10 @@ cdef class Selection:
     cdef double max_distance
     cdef int32_t* limits  # per slot, for a scan that serves both ends of a pair
 
-    def __init__(self, rule, Py_ssize_t n_slots, ranks, own_ranks):
+    def __init__(self, Py_ssize_t k, Py_ssize_t cap, bint keep_ties, double max_distance,
+                 Py_ssize_t n_slots, ranks, own_ranks):
         cdef Rows* rows = &self.rows
-        rows.k, rows.cap, rows.keep_ties = rule.k, rule.cap, rule.keep_ties
+        rows.k, rows.cap, rows.keep_ties = k, cap, keep_ties
         rows.width = rows.cap + 2 + (rows.k if rows.k > LONG_LIST else 0)
         distances = np.empty(n_slots * rows.width)
         points = np.empty(n_slots * rows.width, np.int32)
@@ -156,7 +157,7 @@ cdef class Selection:
         rows.counts, self.limits = <int32_t*>address(narrow[0]), <int32_t*>address(narrow[1])
         rows.ranks = <const uint64_t*>address(ranks)
         self.query_ranks = <const uint64_t*>address(own_ranks)
-        self.n_slots, self.max_distance = n_slots, rule.max_distance
+        self.n_slots, self.max_distance = n_slots, max_distance
 
     cdef inline void open(self, Py_ssize_t slot, Py_ssize_t query) noexcept nogil:
         self.rows.counts[slot] = 0

@@ -42,7 +42,7 @@ cdef void sweep_tile(const float* tile, const float* centers, Py_ssize_t k, Py_s
     memcpy(seconds, second, sizeof(second))
 
 
-cdef void take_stretch(Pass self, const real* rows, const int32_t* active, Py_ssize_t count,
+cdef void take_stretch(LloydPass self, const real* rows, const int32_t* active, Py_ssize_t count,
                        float* lengths) noexcept nogil:
     """Lay rows out in the frame, column by column, and note their squared lengths."""
     cdef real raw[4][STRETCH]
@@ -67,7 +67,7 @@ cdef void take_stretch(Pass self, const real* rows, const int32_t* active, Py_ss
         first += 4
 
 
-cdef Py_ssize_t sweep_stretch(Pass self, const real* rows, const int32_t* active,
+cdef Py_ssize_t sweep_stretch(LloydPass self, const real* rows, const int32_t* active,
                               Py_ssize_t n_active, const double* weights,
                               double* sums) noexcept nogil:
     """Label the first stretch of these rows afresh, and return how many labels changed."""
@@ -109,7 +109,7 @@ cdef Py_ssize_t sweep_stretch(Pass self, const real* rows, const int32_t* active
     return n_changed
 
 
-cdef Py_ssize_t sweep(Pass self, const real* rows, Py_ssize_t n_rows, bint fresh,
+cdef Py_ssize_t sweep(LloydPass self, const real* rows, Py_ssize_t n_rows, bint fresh,
                       const double* weights, double* sums) noexcept nogil:
     cdef int32_t* active = self.active
     cdef int32_t* labels = &self.labels[0]

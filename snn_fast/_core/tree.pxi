@@ -26,7 +26,7 @@ def level_starts(Py_ssize_t n_points):
 
 
 @cython.final
-cdef class Nodes:
+cdef class TreeNodes:
     """A view of a tree's arrays."""
 
     cdef int32_t[:, ::1] vantages
@@ -123,7 +123,7 @@ cdef void split_run(Run source, Run target, const int32_t* keys, Py_ssize_t coun
 
 
 @cython.final
-cdef class Builder:
+cdef class TreeBuilder:
     """Builds subtrees. Builders of disjoint runs may share their arrays and run at once.
 
     `runs` is six rows of n int32. Row 0 starts as 0..n-1 and ends as the tree order.
@@ -131,12 +131,12 @@ cdef class Builder:
     """
 
     cdef Measure measure
-    cdef Nodes nodes
+    cdef TreeNodes nodes
     cdef object arrays
     cdef Run main, spare
     cdef double* paths
 
-    def __init__(self, Measure measure not None, Nodes nodes not None,
+    def __init__(self, Measure measure not None, TreeNodes nodes not None,
                  int32_t[:, ::1] runs not None, paths):
         self.measure, self.nodes, self.arrays = measure, nodes, (runs, paths)
         self.main = Run(&runs[0, 0], &runs[1, 0], &runs[2, 0])

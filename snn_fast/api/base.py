@@ -22,19 +22,23 @@ from ..metrics import Metric
 from ..metrics.items import Items
 from ..neighbors.pairwise import distances_between
 from ..runtime.arrays import Array
-from ..runtime.context import Runner
-from ..runtime.dask import DaskRunner
+from ..runtime.context import Context
+from ..runtime.dask import DaskContext
 from ..runtime.threads import Workers
 
 
 @contextmanager
-def open_runner(settings: Any, client: Any = None) -> Iterator[Runner]:
-    """For an estimator's `n_jobs`, `progress` and, if it has one, `memory_limit`."""
-    limit = getattr(settings, "memory_limit", None)
+def open_context(settings: Any, client: Any = None) -> Iterator[Context]:
+    """For an estimator's `n_jobs`, `progress`, `scratch_dir` and, if it has one, `memory_limit`."""
+    resources = getattr(settings, "memory_limit", None), settings.scratch_dir
     with Workers(settings.n_jobs, settings.progress) as workers:
-        runner = Runner(workers, limit) if client is None else DaskRunner(workers, limit, client)
-        with closing(runner):
-            yield runner
+        context = (
+            Context(workers, *resources)
+            if client is None
+            else DaskContext(workers, *resources, client)
+        )
+        with closing(context):
+            yield context
 
 
 class Clusterer(ClusterMixin, BaseEstimator):
@@ -113,20 +117,20 @@ class CenterClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
     def predict(self, X: Any) -> Array:
         """The nearest centre to each row of the source `X`."""
         reader, label = self._read_new(X), self._labeller()
-        with open_runner(self) as runner:
-            return reader.compute(label, (), np.int32, runner, self.scratch_dir)
+        with open_context(self) as context:
+            return reader.compute(label, (), np.int32, context)
 
     def transform(self, X: Any) -> Array:
         """The distance from each row of the source `X` to each centre."""
         reader, centers = self._read_new(X), self._center_items()
         space = reader.metric.space(centers, alike_everywhere=True)
-        with open_runner(self) as runner:
-            points = space.prepare(centers, runner.workers)
+        with open_context(self) as context:
+            points = space.prepare(centers, context.workers)
 
             def measure(items: Items, workers: Workers) -> Array:
                 return distances_between(space, space.prepare(items, workers), points, workers)
 
-            return reader.compute(measure, (len(centers),), np.float64, runner, self.scratch_dir)
+            return reader.compute(measure, (len(centers),), np.float64, context)
 
     def fit_transform(self, X: Any, y: Any = None, **options: Any) -> Array:
         """Fit to the source `X`, and transform it."""

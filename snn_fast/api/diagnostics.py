@@ -7,7 +7,7 @@ from typing import Any
 from ..clustering.label_map import Labels
 from ..clustering.peaks import Peaks
 from ..clustering.thresholds import Thresholds
-from ..neighbors.lists import Rule
+from ..neighbors.lists import ListSpec
 
 JUDGED_ROWS = 100  # with fewer, any outcome is plausible
 MOSTLY_NOISE, ALMOST_ALL = 0.9, 0.95
@@ -17,38 +17,38 @@ class ClusteringWarning(UserWarning):
     """The result suggests that a parameter does not suit the data."""
 
 
-def warn_if_useless(labels: Labels, method: Thresholds | Peaks, rule: Rule, metric: Any) -> None:
-    if advice := diagnose(labels, method, rule, metric):
+def warn_if_useless(labels: Labels, rule: Thresholds | Peaks, spec: ListSpec, metric: Any) -> None:
+    if advice := diagnose(labels, rule, spec, metric):
         warnings.warn(advice, ClusteringWarning, stacklevel=3)
 
 
-def diagnose(labels: Labels, method: Thresholds | Peaks, rule: Rule, metric: Any) -> str | None:
+def diagnose(labels: Labels, rule: Thresholds | Peaks, spec: ListSpec, metric: Any) -> str | None:
     """Advice, if the result is almost only noise, or one cluster and crumbs."""
-    n_rows, is_fixed = len(labels.of_row), isinstance(method, Thresholds)
+    n_rows, is_fixed = len(labels.of_row), isinstance(rule, Thresholds)
     if n_rows < JUDGED_ROWS:
         return None
     if labels.n_clustered <= (1 - MOSTLY_NOISE) * n_rows:
-        settings = vars(method)
+        settings = vars(rule)
         names = [name for name in ("min_shared", "min_overlap", "min_links") if settings.get(name)]
         steps = [f"lower {name} from {settings[name]:g}" for name in names]
-        if rule.max_distance < math.inf:
-            steps.append(f"raise max_distance from {rule.max_distance:g}")
-        if (method.min_size or 0) > 2:
-            steps.append(f"lower min_cluster_size from {method.min_size}")
-        steps.append(f"raise n_neighbors from {rule.k}")
+        if spec.max_distance < math.inf:
+            steps.append(f"raise max_distance from {spec.max_distance:g}")
+        if (rule.min_size or 0) > 2:
+            steps.append(f"lower min_cluster_size from {rule.min_size}")
+        steps.append(f"raise n_neighbors from {spec.k}")
         return f"{1 - labels.n_clustered / n_rows:.0%} of the rows are noise; {', or '.join(steps)}"
-    wants_limit = metric == "levenshtein" and rule.max_distance == math.inf
+    wants_limit = metric == "levenshtein" and spec.max_distance == math.inf
     # One cluster and nothing else is the automatic rule's honest answer to featureless data.
     if labels.largest >= ALMOST_ALL * n_rows and (is_fixed or wants_limit or labels.n_clusters > 1):
-        if isinstance(method, Thresholds):
-            name = "min_overlap" if method.min_overlap else "min_shared"
+        if isinstance(rule, Thresholds):
+            name = "min_overlap" if rule.min_overlap else "min_shared"
             advice = (
-                f"raise {name} from {getattr(method, name):g} (NeighborTable.sweep shows every"
+                f"raise {name} from {getattr(rule, name):g} (NeighborTable.sweep shows every"
                 " value's effect), or leave the thresholds unset for the automatic rule"
             )
         elif wants_limit:
             advice = "set max_distance to 1 or 2 edits, which groups near-duplicates"
         else:
-            advice = f"lower n_neighbors from {rule.k}, or lower min_cluster_size"
+            advice = f"lower n_neighbors from {spec.k}, or lower min_cluster_size"
         return f"one cluster holds {labels.largest / n_rows:.0%} of the rows; to split it, {advice}"
     return None

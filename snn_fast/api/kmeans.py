@@ -15,7 +15,7 @@ from ..streaming import lloyd, seeding
 from ..streaming.folding import Rows
 from ..streaming.passes import Stream, open_stream
 from ..streaming.reservoir import check_enough
-from .base import CenterClusterer, open_runner
+from .base import CenterClusterer, open_context
 
 
 def checked_weights(sample_weight: Any) -> Array | None:
@@ -119,8 +119,8 @@ class StreamingKMeans(CenterClusterer):
         memory.require(400 * k * width * n_init, f"{k:,} centres", "ask for fewer")
         state_bytes = 4 * (2 + lloyd.count_groups(k, width)[0]) * n_init
         with (
-            open_runner(self, client) as runner,
-            open_stream(reader, runner, self.scratch_dir, state_bytes, weights) as stream,
+            open_context(self, client) as context,
+            open_stream(reader, context, state_bytes, weights) as stream,
         ):
             best = lloyd.converge(stream, self._starts(stream, k, width, n_init), max_iter, tol)
             labels = stream.collect(best.key)
@@ -158,7 +158,7 @@ class StreamingKMeans(CenterClusterer):
             return 0.0
         order = lloyd.Order.once(self._center_rows(), adds=False, measures=True)
         with (
-            open_runner(self) as runner,
-            open_stream(reader, runner, self.scratch_dir, 0, weights) as stream,
+            open_context(self) as context,
+            open_stream(reader, context, 0, weights) as stream,
         ):
             return -lloyd.run_pass(stream, [order])[0].inertia

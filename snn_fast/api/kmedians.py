@@ -15,10 +15,10 @@ from ..runtime.scratch import PathLike
 from ..streaming import subsample
 from ..streaming.passes import open_stream
 from ..streaming.reservoir import check_enough
-from .base import CenterClusterer, open_runner
+from .base import CenterClusterer, open_context
 
 SAMPLED_ITEMS = 1500  # in all automatic samplings together; a pass costs this many distances a row
-COSTLY_SHARE = 10  # by which that is divided where each distance is a Python call
+EXPENSIVE_DIVISOR = 10  # of that, under an expensive metric
 
 
 class StreamingKMedians(CenterClusterer):
@@ -104,11 +104,12 @@ class StreamingKMedians(CenterClusterer):
         k = checks.whole_number("n_clusters", self.n_clusters, 1)
         if self.refine not in (True, False):
             raise ValueError(f"refine must be True or False; got {self.refine!r}")
-        effort = SAMPLED_ITEMS // (COSTLY_SHARE if callable(self.metric) else 1)
+        metric = make_metric(self.metric, self.metric_params)
+        expensive = metric.properties.expensive
+        effort = SAMPLED_ITEMS // (EXPENSIVE_DIVISOR if expensive else 1)
         size = checks.whole_number_or_auto("sample_size", self.sample_size, k)
         size = size or max(min(50 * k, effort), effort // 2 + 1, 4 * k)
         n_samplings = checks.whole_number_or_auto("n_samplings", self.n_samplings, 1)
-        metric = make_metric(self.metric, self.metric_params)
         reader = Reader(open_source(X, self.scratch_dir), metric)
         assert reader.head is not None
         check_enough(k, reader.source.n_rows or k)
@@ -120,13 +121,13 @@ class StreamingKMedians(CenterClusterer):
             n_samplings = 1  # every sample is the whole
         n_samplings = n_samplings or max(effort // size, 1)
         seed = checks.master_seed(self.random_state)
-        pool_size = subsample.pool_rows(k, reader.head, callable(self.metric)) if self.refine else 0
+        pool_size = subsample.pool_rows(k, reader.head, expensive) if self.refine else 0
         with (
-            open_runner(self, client) as runner,
-            open_stream(reader, runner, self.scratch_dir, 8) as stream,
+            open_context(self, client) as context,
+            open_stream(reader, context, 8) as stream,
         ):
             drawn = subsample.best_sample(stream, k, size, n_samplings, pool_size, seed)
-            sets = subsample.candidates_for_last_pass(metric, k, *drawn, runner.workers)
+            sets = subsample.candidates_for_last_pass(metric, k, *drawn, context.workers)
             costs, attracted = subsample.cost(
                 stream, [items for _, items in sets], keeps_labels=True
             )
@@ -153,5 +154,5 @@ class StreamingKMedians(CenterClusterer):
         reader = self._read_new(X)
         if reader.head is None:
             return 0.0
-        with open_runner(self) as runner, open_stream(reader, runner, self.scratch_dir) as stream:
+        with open_context(self) as context, open_stream(reader, context) as stream:
             return -float(subsample.cost(stream, [self._centers_])[0][0])

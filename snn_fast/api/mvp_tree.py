@@ -15,7 +15,7 @@ from ..data.reader import Reader
 from ..metrics import MetricLike, make_metric
 from ..metrics.items import Items
 from ..neighbors.index import build_tree, sort_for_scan
-from ..neighbors.lists import Rule, choose
+from ..neighbors.lists import ListSpec, choose
 from ..neighbors.planner import ALGORITHMS, seems_metric, warn_not_a_metric
 from ..neighbors.queries import Finder
 from ..neighbors.repeats import check_count, group_copies
@@ -85,12 +85,16 @@ class MVPTree:
         """The index holds each distinct item once, and ranks it by its first row."""
         space = self._metric.space(items)
         prepared = space.prepare(items, workers)
-        if space.costly and self._route != "scan" and not seems_metric(space, prepared):
+        if (
+            space.properties.expensive
+            and self._route != "scan"
+            and not seems_metric(space, prepared)
+        ):
             self._route = "scan"
         index = sort_for_scan(space, prepared, workers) if self._route == "scan" else None
         index = index or build_tree(space, prepared, workers)
         self._finder = Finder(index, index.order.astype(np.uint64), self._route)
-        self._last_asked: tuple[Any, Any, Rule] = (1, None, Rule(1))
+        self._last_asked: tuple[Any, Any, ListSpec] = (1, None, ListSpec(1))
         self._rows = index.order.astype(np.int64)
         self._row_starts = None
         if self._point_of_row is not None:
@@ -111,12 +115,12 @@ class MVPTree:
         indices : ndarray of shape (len(Q), k)
             Row numbers, padded with -1. The lower row comes first on a tie.
         """
-        last_k, last_distance, rule = self._last_asked
+        last_k, last_distance, spec = self._last_asked
         if k is not last_k or max_distance is not last_distance:
             radius = self._radius("max_distance", max_distance)
-            rule = Rule(checks.whole_number("k", k, 1), radius)
-            self._last_asked = k, max_distance, rule
-        return self._answer(Q, rule, self._nearest)
+            spec = ListSpec(checks.whole_number("k", k, 1), radius)
+            self._last_asked = k, max_distance, spec
+        return self._answer(Q, spec, self._nearest)
 
     def query_radius(self, Q: Any, r: float) -> tuple[Array, Array]:
         """Find every row within `r` of each query.
@@ -126,46 +130,46 @@ class MVPTree:
         distances, indices : object arrays of length len(Q)
             One array for each query, nearest first, and the lower row first on a tie.
         """
-        rule = Rule(FIRST_RANGE_K, self._radius("r", checks.number("r", r)))
-        return self._answer(Q, rule, self._within)
+        spec = ListSpec(FIRST_RANGE_K, self._radius("r", checks.number("r", r)))
+        return self._answer(Q, spec, self._within)
 
-    def _answer(self, Q: Any, rule: Rule, answer: Callable[..., Answer]) -> Answer:
+    def _answer(self, Q: Any, spec: ListSpec, answer: Callable[..., Answer]) -> Answer:
         n_queries = len(Q) if type(Q) is list or (type(Q) is np.ndarray and Q.ndim) else 0
-        if n_queries and self._finder.is_few(n_queries, rule):
-            return answer(self._metric.encode(Q, 0), n_queries, rule, ALONE)
+        if n_queries and self._finder.is_few(n_queries, spec):
+            return answer(self._metric.encode(Q, 0), n_queries, spec, ALONE)
         with Workers(self.n_jobs, self.progress) as workers:
             items = self._encode(Q, workers)
-            return answer(items, len(items) if items else 0, rule, workers)
+            return answer(items, len(items) if items else 0, spec, workers)
 
-    def _nearest(self, items: Items, n_queries: int, rule: Rule, workers: Workers) -> Answer:
-        shape = n_queries, rule.k
-        if n_queries * rule.k > 1 << 20:
-            memory.require(28 * math.prod(shape), f"{n_queries:,} x {rule.k:,} results", "lower k")
+    def _nearest(self, items: Items, n_queries: int, spec: ListSpec, workers: Workers) -> Answer:
+        shape = n_queries, spec.k
+        if n_queries * spec.k > 1 << 20:
+            memory.require(28 * math.prod(shape), f"{n_queries:,} x {spec.k:,} results", "lower k")
         distances, indices = np.empty(shape), np.empty(shape, np.int64)
         if n_queries:
-            found = self._find(items, rule, workers)
+            found = self._find(items, spec, workers)
             workers.cover(n_queries, 2048, 1 << 15, copying.pad, *found, indices, distances)
         return distances, indices
 
-    def _within(self, items: Items, n_queries: int, rule: Rule, workers: Workers) -> Answer:
+    def _within(self, items: Items, n_queries: int, spec: ListSpec, workers: Workers) -> Answer:
         distances, indices = np.empty(n_queries, object), np.empty(n_queries, object)
         waiting: Sequence[int] = range(n_queries)
         while waiting:
             some = items if len(waiting) == n_queries else items.take(np.array(waiting))
-            longest = rule.k if rule.k >= len(self) else rule.k - 1  # a full list may lack some
-            found = self._find(some, rule, workers)
+            longest = spec.k if spec.k >= len(self) else spec.k - 1  # a full list may lack some
+            found = self._find(some, spec, workers)
             if waiting := copying.hand_out(*found, longest, waiting, indices, distances):
-                rule = replace(rule, k=8 * rule.k)
-                self._check_room(items, waiting, rule, workers)
+                spec = replace(spec, k=8 * spec.k)
+                self._check_room(items, waiting, spec, workers)
         return distances, indices
 
     def _check_room(
-        self, items: Items, waiting: Sequence[int], rule: Rule, workers: Workers
+        self, items: Items, waiting: Sequence[int], spec: ListSpec, workers: Workers
     ) -> None:
         """Judge by a few of the queries whether all that they will find can fit."""
         if len(waiting) > 4 * SAMPLED_QUERIES and not memory.fits(28 * len(waiting) * len(self)):
             sample = items.take(np.array(waiting[:: len(waiting) // SAMPLED_QUERIES]))
-            found = self._within(sample, len(sample), rule, workers)[1]
+            found = self._within(sample, len(sample), spec, workers)[1]
             n_rows = len(waiting) * sum(map(len, found)) // len(found)
             memory.require(28 * n_rows, f"some {n_rows:,} rows within r", "lower r")
 
@@ -180,17 +184,17 @@ class MVPTree:
         reader = Reader(open_source(Q, read_once=True), self._metric, fitting=False)
         return None if reader.head is None else reader.load_all(workers)
 
-    def _find(self, items: Items, rule: Rule, workers: Workers) -> Found:
+    def _find(self, items: Items, spec: ListSpec, workers: Workers) -> Found:
         """The lists' arrays, and the row that each point on them stands for."""
         try:
-            lists = self._finder.search(items, rule, workers)
-        except _core.search.NotAMetric:
+            lists = self._finder.search(items, spec, workers)
+        except _core.NotAMetric:
             warn_not_a_metric()
             self._route = "scan"
             self._lay_out(self._items(), workers)
-            return self._find(items, rule, workers)
+            return self._find(items, spec, workers)
         if self._row_starts is not None:
-            lists = choose(lists, rule, self._rows.view(np.uint64), None, workers, self._row_starts)
+            lists = choose(lists, spec, self._rows.view(np.uint64), None, workers, self._row_starts)
         return lists.starts, lists.counts, lists.points, lists.distances, self._rows
 
     def _items(self) -> Items:

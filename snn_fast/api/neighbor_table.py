@@ -11,7 +11,7 @@ from ..data.files import open_source
 from ..data.reader import Reader
 from ..graph import export
 from ..metrics import MetricLike, make_metric
-from ..neighbors.lists import WITHIN, Lists, Rule, choose
+from ..neighbors.lists import WITHIN, Lists, ListSpec, choose
 from ..neighbors.planner import ALGORITHMS
 from ..neighbors.repeats import Neighborhood, find_neighborhood
 from ..neighbors.routes.precomputed import read_precomputed
@@ -78,33 +78,33 @@ class NeighborTable:
     def kth_distances(self) -> Array:
         """Each point's distance to its k-th neighbour, or infinity where it has fewer."""
         found = self._neighborhood()
-        return found.lists.reaches(replace(found.rule, max_distance=np.inf))
+        return found.lists.reaches(replace(found.spec, max_distance=np.inf))
 
     def _neighborhood(
         self, k: int | None = None, max_distance: float = np.inf, workers: Workers | None = None
     ) -> Neighborhood:
         """The lists, cut down to a smaller k or δ. The arrays are public, so they are checked."""
         fields = table_file.checked(vars(self))
-        own = Rule.checked(self.n_neighbors, self.max_distance, self.ties)
-        rule = replace(own, k=k or own.k, max_distance=min(max_distance, own.max_distance))
-        if rule.k > own.k or own.max_distance * WITHIN < max_distance < np.inf:
+        own = ListSpec.checked(self.n_neighbors, self.max_distance, self.ties)
+        spec = replace(own, k=k or own.k, max_distance=min(max_distance, own.max_distance))
+        if spec.k > own.k or own.max_distance * WITHIN < max_distance < np.inf:
             raise ValueError(
                 f"the table has n_neighbors={own.k} and max_distance={self.max_distance}, so it"
-                f" cannot serve n_neighbors={rule.k} and max_distance={max_distance};"
+                f" cannot serve n_neighbors={spec.k} and max_distance={max_distance};"
                 " make a larger one"
             )
         indptr, ranks, rows = fields["indptr"], fields["_ranks"], fields["point_of_row"]
         counts = np.diff(indptr).astype(np.int32)
         lists = Lists(indptr[:-1], counts, fields["indices"], fields["distances"], fields["capped"])
-        if rule != own:
+        if spec != own:
             whole = lists
             lists = choose(
-                whole, rule, ranks, ranks if rule.keep_ties else None, workers or Workers()
+                whole, spec, ranks, ranks if spec.keep_ties else None, workers or Workers()
             )
             lists.capped |= whole.capped & (lists.counts == whole.counts)
         weights = np.bincount(rows) if len(rows) > len(self) else None
         return Neighborhood(
-            rule, lists, ranks, rows, weights, symmetric=self.metric != "precomputed"
+            spec, lists, ranks, rows, weights, symmetric=self.metric != "precomputed"
         )
 
     def sweep(
@@ -193,17 +193,17 @@ def neighbor_table(
     >>> table.point_of_row, table.indices, table.distances
     (array([0, 1, 2, 1], dtype=int32), array([1, 0, 1], dtype=int32), array([1., 1., 2.]))
     """
-    rule = Rule.checked(n_neighbors, max_distance, ties)
+    spec = ListSpec.checked(n_neighbors, max_distance, ties)
     checks.one_of("algorithm", algorithm, ALGORITHMS)
     with Workers(n_jobs, progress) as workers:
         if metric == "precomputed":
-            name, found = "precomputed", read_precomputed(open_source(X), lambda _: rule, workers)
+            name, found = "precomputed", read_precomputed(open_source(X), lambda _: spec, workers)
         else:
             made = make_metric(metric, metric_params)
-            made.check_radius("max_distance", rule.max_distance)
+            made.check_radius("max_distance", spec.max_distance)
             items = Reader(open_source(X, read_once=not made.learns), made).load_all(workers)
             name = made.name
-            found = find_neighborhood(made, items, lambda _: rule, algorithm, workers)
+            found = find_neighborhood(made, items, lambda _: spec, algorithm, workers)
         # Renumber from the index's order to the rows'.
         rows = np.arange(len(found.point_of_row), dtype=np.int32)
         names = np.empty(len(found.lists), np.int32)
@@ -220,10 +220,10 @@ def neighbor_table(
         distances=lists.distances,
         point_of_row=point_of_row,
         capped=lists.capped,
-        n_neighbors=rule.k,
-        max_distance=None if max_distance is None else rule.max_distance,
+        n_neighbors=spec.k,
+        max_distance=None if max_distance is None else spec.max_distance,
         ties=ties,
         metric=name,
         algorithm=found.route,
-        _ranks=found.ranks[order] if rule.keep_ties else np.arange(len(order), dtype=np.uint64),
+        _ranks=found.ranks[order] if spec.keep_ties else np.arange(len(order), dtype=np.uint64),
     )

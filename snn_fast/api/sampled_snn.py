@@ -9,12 +9,11 @@ from ..clustering.two_phase import Scheme, cluster_by_samples
 from ..data.files import open_source
 from ..data.reader import Reader
 from ..metrics import MetricLike, make_metric
-from ..neighbors.lists import Rule
+from ..neighbors.lists import ListSpec
 from ..neighbors.planner import ALGORITHMS
 from ..runtime import checks
 from ..runtime.scratch import PathLike
-from ..runtime.store import open_store
-from .base import Clusterer, open_runner
+from .base import Clusterer, open_context
 from .diagnostics import warn_if_useless
 
 
@@ -98,19 +97,19 @@ class SampledSNN(Clusterer):
     def fit(self, X: Any, y: Any = None, *, client: Any = None) -> Self:
         """Cluster the rows of the source `X`, on a Dask `client` if one is given."""
         self._forget()
-        rule = replace(
-            Rule.checked(self.n_neighbors, self.max_distance, self.ties), with_distances=False
+        spec = replace(
+            ListSpec.checked(self.n_neighbors, self.max_distance, self.ties), with_distances=False
         )
         min_size = checks.whole_number("min_cluster_size", self.min_cluster_size, 1)
         thresholds = Thresholds(
             checks.whole_number("min_shared", self.min_shared, 0), 0.0, 0, min_size
         )
         metric = make_metric(self.metric, self.metric_params)
-        metric.check_radius("max_distance", rule.max_distance)
-        thresholds.check_reachable(rule.k, rule.k)
+        metric.check_radius("max_distance", spec.max_distance)
+        thresholds.check_reachable(spec.k, spec.k)
         scheme = Scheme(
             metric,
-            rule,
+            spec,
             thresholds,
             checks.whole_number("partition_size", self.partition_size, 2),
             checks.whole_number_or_auto("sample_size", self.sample_size, 1),
@@ -120,11 +119,11 @@ class SampledSNN(Clusterer):
         source = open_source(X, self.scratch_dir, read_once=not metric.learns)
         reader = Reader(source, metric)
         with (
-            open_runner(self, client) as runner,
-            open_store(self.scratch_dir, 6 * (source.n_rows or 0), runner) as store,
+            open_context(self, client) as context,
+            context.open_store(6 * (source.n_rows or 0)) as store,
         ):
-            labels, self.sample_indices_ = cluster_by_samples(reader, scheme, store, runner)
+            labels, self.sample_indices_ = cluster_by_samples(reader, scheme, store, context)
         self._note_columns(reader)
         self.labels_, self.n_clusters_ = labels.of_row, labels.n_clusters
-        warn_if_useless(labels, thresholds, rule, self.metric)
+        warn_if_useless(labels, thresholds, spec, self.metric)
         return self

@@ -19,17 +19,17 @@ from ..clustering.thresholds import Thresholds
 from ..data.files import open_source
 from ..data.reader import Reader
 from ..data.sources import Source
-from ..graph.parts import Method, Parts, WholeInMemory
+from ..graph.parts import Parts, Rule, WholeInMemory
 from ..metrics import Metric, MetricLike, make_metric
-from ..neighbors.lists import Rule
+from ..neighbors.lists import ListSpec
 from ..neighbors.planner import ALGORITHMS, warn_not_a_metric
-from ..neighbors.repeats import RuleFor
+from ..neighbors.repeats import SpecFor
 from ..neighbors.routes.precomputed import read_precomputed
 from ..runtime import checks
 from ..runtime.arrays import Array
-from ..runtime.context import Runner
+from ..runtime.context import Context
 from ..runtime.scratch import PathLike
-from .base import Clusterer, open_runner
+from .base import Clusterer, open_context
 from .diagnostics import warn_if_useless
 from .neighbor_table import NeighborTable
 
@@ -45,7 +45,7 @@ class Fitted:
     data: Source | NeighborTable
     metric: Metric | None
     algorithm: str
-    rule: Rule = field(init=False)
+    spec: ListSpec = field(init=False)
     fingerprint: int | None = None
     representatives: Array | None = None
     predictor: Predictor | None = None
@@ -157,7 +157,7 @@ class SNN(Clusterer):
         self.n_jobs = n_jobs
         self.progress = progress
 
-    def _method(self) -> Thresholds | Peaks:
+    def _rule(self) -> Thresholds | Peaks:
         shared = checks.whole_number_or_auto("min_shared", self.min_shared, 0)
         size = checks.whole_number_or_auto("min_cluster_size", self.min_cluster_size, 1)
         overlap = checks.number("min_overlap", self.min_overlap, 1)
@@ -166,15 +166,15 @@ class SNN(Clusterer):
             return Peaks(size)
         return Thresholds(shared or 0, overlap, links, size or 2)
 
-    def _rule_for(self, method: Thresholds | Peaks, most: float) -> RuleFor:
+    def _spec_for(self, rule: Thresholds | Peaks, most: float) -> SpecFor:
         k = checks.whole_number_or_auto("n_neighbors", self.n_neighbors, 1)
-        if k is None and isinstance(method, Thresholds):
-            k = int(min(max(THRESHOLD_K, 2 * method.min_shared, method.min_links), most))
-        rule = Rule.checked(k or 1, self.max_distance, self.ties)
-        if isinstance(method, Thresholds) and most == math.inf:
-            method.check_reachable(rule.k, rule.cap)
+        if k is None and isinstance(rule, Thresholds):
+            k = int(min(max(THRESHOLD_K, 2 * rule.min_shared, rule.min_links), most))
+        spec = ListSpec.checked(k or 1, self.max_distance, self.ties)
+        if isinstance(rule, Thresholds) and most == math.inf:
+            rule.check_reachable(spec.k, spec.cap)
         return lambda n_points: (
-            rule if k else replace(rule, k=int(min(automatic_k(n_points), most)))
+            spec if k else replace(spec, k=int(min(automatic_k(n_points), most)))
         )
 
     def fit(
@@ -194,10 +194,8 @@ class SNN(Clusterer):
             Find `representative_indices_` now, which saves a second search later.
         """
         self._forget()
-        method = self._method()
-        rule_for = self._rule_for(
-            method, X.n_neighbors if isinstance(X, NeighborTable) else math.inf
-        )
+        rule = self._rule()
+        spec_for = self._spec_for(rule, X.n_neighbors if isinstance(X, NeighborTable) else math.inf)
         algorithm = checks.one_of("algorithm", self.algorithm, ALGORITHMS)
         reader = None
         if isinstance(X, NeighborTable):
@@ -206,52 +204,50 @@ class SNN(Clusterer):
             fitted = Fitted(source := open_source(X, self.scratch_dir), None, algorithm)
         else:
             metric = make_metric(self.metric, self.metric_params)
-            metric.check_radius("max_distance", rule_for(1).max_distance)
+            metric.check_radius("max_distance", spec_for(1).max_distance)
             fitted = Fitted(source := open_source(X, self.scratch_dir), metric, algorithm)
 
         def finish(parts: Parts) -> Labels:
-            fitted.rule = replace(parts.rule, with_distances=True)
-            labels = method.finish(parts)
+            fitted.spec = replace(parts.spec, with_distances=True)
+            labels = rule.finish(parts)
             if with_representatives:
                 fitted.representatives = pick_representatives(
                     parts, labels.of_row, labels.n_clusters
                 )
             return labels
 
-        with open_runner(self, client) as runner:
+        with open_context(self, client) as context:
             if fitted.metric is not None:
                 reader = Reader(source, fitted.metric)
-            begin = Representatives(method) if with_representatives else method
-            labels = self._over_lists(fitted, reader, rule_for, begin, finish, runner)
+            begin = Representatives(rule) if with_representatives else rule
+            labels = self._over_lists(fitted, reader, spec_for, begin, finish, context)
         if reader is not None:
             fitted.fingerprint = reader.fingerprint()
             self._note_columns(reader)
         elif not isinstance(X, NeighborTable):
             self.n_features_in_ = len(labels.of_row)
-        self._fitted, self.n_neighbors_ = fitted, fitted.rule.k
+        self._fitted, self.n_neighbors_ = fitted, fitted.spec.k
         self.labels_, self.n_clusters_ = labels.of_row, labels.n_clusters
-        warn_if_useless(labels, method, fitted.rule, self.metric)
+        warn_if_useless(labels, rule, fitted.spec, self.metric)
         return self
 
     def _over_lists(
         self,
         fitted: Fitted,
         reader: Reader | None,
-        rule_for: RuleFor,
-        method: Method,
+        spec_for: SpecFor,
+        rule: Rule,
         finish: Callable[[Parts], Result],
-        runner: Runner,
+        context: Context,
     ) -> Result:
         if reader is not None:
-            return over_neighbors(
-                reader, rule_for, method, finish, fitted.algorithm, runner, self.scratch_dir
-            )
+            return over_neighbors(reader, spec_for, rule, finish, fitted.algorithm, context)
         if isinstance(fitted.data, NeighborTable):
-            rule = rule_for(len(fitted.data))
-            found = fitted.data._neighborhood(rule.k, rule.max_distance, runner.workers)
+            spec = spec_for(len(fitted.data))
+            found = fitted.data._neighborhood(spec.k, spec.max_distance, context.workers)
         else:
-            found = read_precomputed(fitted.data, rule_for, runner.workers)
-        return finish(WholeInMemory(found, method, runner.workers))
+            found = read_precomputed(fitted.data, spec_for, context.workers)
+        return finish(WholeInMemory(found, rule, context.workers))
 
     @property
     def representative_indices_(self) -> Array:
@@ -263,14 +259,14 @@ class SNN(Clusterer):
         check_is_fitted(self)
         fitted = self._fitted
         if fitted.representatives is None:
-            with open_runner(self) as runner:
+            with open_context(self) as context:
                 fitted.representatives = self._over_lists(
                     fitted,
                     fitted.reader() if fitted.metric else None,
-                    lambda _: fitted.rule,
+                    lambda _: fitted.spec,
                     Representatives(),
                     lambda parts: pick_representatives(parts, self.labels_, self.n_clusters_),
-                    runner,
+                    context,
                 )
         return fitted.representatives
 
@@ -288,16 +284,16 @@ class SNN(Clusterer):
                 " do not hold; fit on the items themselves"
             )
         reader = self._read_new(X)
-        with open_runner(self) as runner:
+        with open_context(self) as context:
             try:
                 if fitted.predictor is None:
                     fitted.predictor = Predictor(
-                        fitted.reader(), fitted.rule, fitted.algorithm, runner, self.scratch_dir
+                        fitted.reader(), fitted.spec, fitted.algorithm, context
                     )
                 label = partial(fitted.predictor.label, self.labels_)
                 working = fitted.predictor.working_bytes
-                return reader.compute(label, (), np.int32, runner, self.scratch_dir, working)
-            except _core.search.NotAMetric:
+                return reader.compute(label, (), np.int32, context, working)
+            except _core.NotAMetric:
                 warn_not_a_metric()
                 fitted.algorithm, fitted.predictor = "scan", None
         return self.predict(reader.source)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from .._core import copying
-from ..neighbors.lists import Rule
+from ..neighbors.lists import ListSpec
 from ..runtime.scratch import PathLike, replacing
 
 FORMAT, VERSION = "snn_fast.NeighborTable", 1
@@ -30,7 +30,7 @@ ARRAYS = {
 
 def checked(fields: Mapping[str, Any]) -> dict[str, Any]:
     """The fields as the kernels take them, or a ValueError that says what is wrong."""
-    rule = Rule.checked(fields["n_neighbors"], fields["max_distance"], fields["ties"])
+    spec = ListSpec.checked(fields["n_neighbors"], fields["max_distance"], fields["ties"])
     found = {name: fields[name] for name in SETTINGS}
     for name, dtype in ARRAYS.items():
         array = np.asarray(fields[name])
@@ -43,7 +43,7 @@ def checked(fields: Mapping[str, Any]) -> dict[str, Any]:
         not 0 < n == len(capped) == len(ranks)
         or not (indptr[0] == 0 and indptr[-1] == len(indices) == len(distances))
         or (indptr[1:] < indptr[:-1]).any()
-        or (np.diff(indptr)[capped] < rule.k).any()
+        or (np.diff(indptr)[capped] < spec.k).any()
     ):
         raise ValueError("the neighbour table's arrays do not fit together")
     if not len(rows) or not 0 <= rows.min() <= rows.max() == n - 1 or not np.bincount(rows).all():

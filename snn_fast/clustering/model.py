@@ -9,18 +9,17 @@ import numpy as np
 from ..data.reader import Reader
 from ..metrics import Metric
 from ..metrics.items import Items
-from ..neighbors.lists import WITHIN, Rule
+from ..neighbors.lists import WITHIN, ListSpec
 from ..neighbors.planner import plan_search
 from ..neighbors.queries import Finder
 from ..neighbors.repeats import merge_repeats
 from ..partitions.budget import Costs
-from ..partitions.index import Forest
+from ..partitions.index import PartitionedIndex
 from ..runtime.arrays import Array
-from ..runtime.context import Runner
-from ..runtime.scratch import PathLike
+from ..runtime.context import Context
 from ..runtime.spill import release
 from ..runtime.threads import Workers, ranges
-from .pipeline import grow_forest, load_if_it_fits
+from .pipeline import build_on_disk, load_if_it_fits
 
 # A new item joins its nearest point's cluster within this many times that point's reach.
 REACH_ALLOWANCE = 2.0
@@ -31,14 +30,14 @@ FEW_POINTS = 4096  # comparing all pairs of these is still quick
 
 
 class FittedPoints(Finder):
-    """In memory, with the two methods that a `Forest` has on disk."""
+    """In memory, with the two methods that a `PartitionedIndex` has on disk."""
 
     def __init__(
-        self, metric: Metric, items: Items, rule: Rule, algorithm: str, workers: Workers
+        self, metric: Metric, items: Items, spec: ListSpec, algorithm: str, workers: Workers
     ) -> None:
-        points = merge_repeats(metric, items, rule, workers)
+        points = merge_repeats(metric, items, spec, workers)
         space = metric.space(points.items)
-        job, route = plan_search(space, points.items, rule, points.ranks, algorithm, workers)
+        job, route = plan_search(space, points.items, spec, points.ranks, algorithm, workers)
         super().__init__(job.index, job.ranks, route)
         self.first_rows = job.index.order if points.kept is None else points.kept[job.index.order]
 
@@ -53,34 +52,31 @@ class Predictor:
     def __init__(
         self,
         reader: Reader,
-        rule: Rule,
+        spec: ListSpec,
         algorithm: str,
-        runner: Runner,
-        scratch_dir: PathLike | None,
+        context: Context,
     ) -> None:
-        self.rule, self.metric = rule, reader.metric
+        self.spec, self.metric = spec, reader.metric
         self._effort = 0  # points whose reach has been searched for
         self._all_reaches: Array | None = None
-        self.working_bytes = 200 + 24 * rule.k  # for each item that is being labelled
+        self.working_bytes = 200 + 24 * spec.k  # for each item that is being labelled
         self._batch = int(BATCH_BYTES / (self.working_bytes + 4 * reader.row_bytes)) + 1
-        distinct = Rule(1, keep_ties=True, with_distances=False)
+        distinct = ListSpec(1, keep_ties=True, with_distances=False)
         costs = Costs.of(reader, distinct, keeps_links=False)
-        items = load_if_it_fits(reader, costs, runner)
-        self.finder: FittedPoints | Forest
+        items = load_if_it_fits(reader, costs, context)
+        self.finder: FittedPoints | PartitionedIndex
         if items is not None:
-            self.finder = FittedPoints(self.metric, items, distinct, algorithm, runner.workers)
+            self.finder = FittedPoints(self.metric, items, distinct, algorithm, context.workers)
             self.n_points = len(self.finder.index)
         else:
             stack = ExitStack()
-            self.finder = stack.enter_context(
-                grow_forest(reader, costs, algorithm, runner, scratch_dir)
-            )
+            self.finder = stack.enter_context(build_on_disk(reader, costs, algorithm, context))
             self.n_points = int(self.finder.firsts[-1])
             weakref.finalize(self, close_if_owner, stack, os.getpid())
 
     def label(self, labels: Array, items: Items, workers: Workers) -> Array:
         found = np.full(len(items), -1, np.int32)
-        nearest = self.finder.search(items, Rule(1, self.rule.max_distance), workers)
+        nearest = self.finder.search(items, ListSpec(1, self.spec.max_distance), workers)
         asked = np.flatnonzero(nearest.counts)
         if not len(asked):
             return found
@@ -107,11 +103,15 @@ class Predictor:
     def _every_reach_pays(self, finder: FittedPoints) -> bool:
         """Whether they are quick to find, and as much has been spent on a few at a time."""
         is_quick = finder.route == "tree" or self.n_points <= FEW_POINTS
-        return is_quick and not finder.index.space.costly and self._effort >= self.n_points / 2
+        return (
+            is_quick
+            and not finder.index.space.properties.expensive
+            and self._effort >= self.n_points / 2
+        )
 
     def _every_reach(self, finder: FittedPoints, workers: Workers) -> Array:
         points, reaches = finder.index.points.items, np.empty(self.n_points)
-        radius = self.rule.max_distance  # no item that is labelled needs more than half of it
+        radius = self.spec.max_distance  # no item that is labelled needs more than half of it
         for start, stop in ranges(self.n_points, self._batch):
             reaches[start:stop] = self._reach_within(points.run(start, stop), radius, workers)
         return reaches
@@ -129,8 +129,8 @@ class Predictor:
         return reaches
 
     def _reach_within(self, points: Items, radius: float, workers: Workers) -> Array:
-        k = min(self.rule.k + 1, self.n_points)  # each point finds itself
-        return self.finder.search(points, Rule(k, radius), workers).reaches(Rule(k))
+        k = min(self.spec.k + 1, self.n_points)  # each point finds itself
+        return self.finder.search(points, ListSpec(k, radius), workers).reaches(ListSpec(k))
 
 
 def labels_at(labels: Array, rows: Array) -> Array:

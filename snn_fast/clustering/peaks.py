@@ -17,9 +17,9 @@ from .._core.graph import basins as kernels
 from .._core.graph import merging
 from ..graph.links import Linker, Links, new_rings
 from ..graph.parts import Part, Parts, summarize_lists
-from ..neighbors.lists import WITHIN, Lists, Rule
+from ..neighbors.lists import WITHIN, Lists, ListSpec
 from ..runtime.arrays import Array
-from ..runtime.spill import Arena
+from ..runtime.spill import SpillArrays
 from ..runtime.threads import Workers
 from .label_map import NOISE, LabelMap, Labels, join_parts, label_parts, put_components
 from .thresholds import Thresholds, choose_parents, follow_parents
@@ -70,12 +70,12 @@ class Summary(NamedTuple):
         return Summary(*(way(a, b) for way, a, b in zip(ways, self, other, strict=True)))
 
 
-def count_at_limit(lists: Lists, rule: Rule) -> int:
-    if rule.max_distance == np.inf:
+def count_at_limit(lists: Lists, spec: ListSpec) -> int:
+    if spec.max_distance == np.inf:
         return 0
-    half = -(-rule.k // 2)
+    half = -(-spec.k // 2)
     middles = lists.distances[lists.starts[lists.counts >= half] + half - 1]
-    return len(lists) - int(np.count_nonzero(middles * WITHIN < rule.max_distance))
+    return len(lists) - int(np.count_nonzero(middles * WITHIN < spec.max_distance))
 
 
 @dataclass(frozen=True)
@@ -83,23 +83,23 @@ class Peaks:
     min_size: int | None
     needs_distances = keeps_links = True
 
-    def linker(self, rule: Rule, symmetric: bool) -> Linker:
-        return Linker(rule, one_way=True, with_lengths=True, symmetric=symmetric)
+    def linker(self, spec: ListSpec, symmetric: bool) -> Linker:
+        return Linker(spec, one_way=True, with_lengths=True, symmetric=symmetric)
 
     def begin(
-        self, part: Part, lists: Lists, rule: Rule, linker: Linker, workers: Workers
+        self, part: Part, lists: Lists, spec: ListSpec, linker: Linker, workers: Workers
     ) -> Summary:
         weights = part.get("weights")
         spreads, masses, evenness = described = np.empty((3, part.n_points))
-        summarize_lists(kernels.describe_lists, part, lists, rule, described, workers)
+        summarize_lists(kernels.describe_lists, part, lists, spec, described, workers)
         part.put("spreads", spreads)
         if part.has_repeats:
             part.put("masses", masses)
         part.keep(linker.graph(lists, workers, part.first, part.n_names))
         return Summary(
             part.n_points,
-            int(np.count_nonzero(2 * lists.counts < rule.k)),
-            count_at_limit(lists, rule),
+            int(np.count_nonzero(2 * lists.counts < spec.k)),
+            count_at_limit(lists, spec),
             int((evenness * kernels.HEIGHT_UNIT).round().sum()),
             float(spreads.min(where=spreads > 0, initial=np.inf)),
             int(weights.min()),
@@ -108,10 +108,10 @@ class Peaks:
 
     def finish(self, parts: Parts) -> Labels:
         whole: Summary = reduce(Summary.plus, parts.summaries)
-        n_points, k = whole.n_points, parts.rule.k
+        n_points, k = whole.n_points, parts.spec.k
         min_size = self.min_size or max(2, k // 2)
         near_duplicates = Thresholds(0, NEAR_DUPLICATE_OVERLAP, 0, self.min_size or 2)
-        if parts.rule.max_distance < np.inf and 2 * whole.n_short > n_points:
+        if parts.spec.max_distance < np.inf and 2 * whole.n_short > n_points:
             return self._by_overlap(parts, near_duplicates)
         if (n_points <= FEW_POINTS and whole.most_weight > max(k, min_size)) or (
             n_points <= FEW_IF_ALL_REPEAT and whole.least_weight > max(k, min_size)
@@ -125,7 +125,7 @@ class Peaks:
 
     def _by_peaks(self, parts: Parts, whole: Summary, min_size: int) -> Labels:
         # In D dimensions, the mean distance within a ball is D / (D + 1) of its radius.
-        k, mean = parts.rule.k, whole.total_evenness / whole.n_points / kernels.HEIGHT_UNIT
+        k, mean = parts.spec.k, whole.total_evenness / whole.n_points / kernels.HEIGHT_UNIT
         dimension = max(mean / max(1 - mean, 1e-6), 1)
         exponent, highness = min(dimension, MAX_EXPONENT), max(1 - 2 / dimension, 0)
         drop = NOISE_DROP * max(exponent, 2)
@@ -147,7 +147,7 @@ class Peaks:
         for part in parts.members:
             own = basins[names[offsets[part.number] : offsets[part.number + 1]]]
             part.put("floors", own["total_height"] / own["rows"] - drop * kernels.HEIGHT_UNIT)
-            parts.arena.release()
+            parts.spill.release()
         parts.map(_trim)
         return label_parts(parts, names, offsets, min_size, min_size == 1, "trimmed")
 
@@ -182,8 +182,8 @@ def _climb(part: Part, workers: Workers, exponent: float, unit: float) -> int:
     return n_labels
 
 
-def _hash_table(n_entries: int, arena: Arena) -> Array:
-    return arena.zeros(1 << max(n_entries, 1024).bit_length(), np.int32)
+def _hash_table(n_entries: int, spill: SpillArrays) -> Array:
+    return spill.zeros(1 << max(n_entries, 1024).bit_length(), np.int32)
 
 
 def _survey(part: Part, workers: Workers, offsets: Array) -> None:
@@ -195,7 +195,7 @@ def _survey(part: Part, workers: Workers, offsets: Array) -> None:
 
     def find(links: Links) -> Array:
         borders = np.empty(len(links.pairs) + 1, BORDER)
-        heads = _hash_table(len(borders) // 8, Arena())
+        heads = _hash_table(len(borders) // 8, SpillArrays())
         count = kernels.find_borders(
             links.pairs, labels, heights, counts, weights, penalties, heads, borders
         )
@@ -209,13 +209,13 @@ def _merge_basins(
     parts: Parts, label_map: LabelMap, settings: dict[str, float]
 ) -> tuple[Array, Array]:
     """Each partial label's final basin, and those basins."""
-    arena = parts.arena
+    spill = parts.spill
 
     def stored(name: str) -> Callable[[], Iterable[Array]]:
         return lambda: (part.get(name) for part in parts.members)
 
     def in_steps(array: Array) -> Callable[[], Iterable[Array]]:
-        return lambda: (array[step] for step in arena.steps(len(array)))
+        return lambda: (array[step] for step in spill.steps(len(array)))
 
     old_basins, old_borders = stored("basins"), stored("borders")
     n_borders = sum(map(len, old_borders()))
@@ -225,23 +225,23 @@ def _merge_basins(
         if final is None:
             final = names
         else:
-            for step in arena.steps(len(final)):
+            for step in spill.steps(len(final)):
                 final[step] = names[final[step]]
-        basins, done = arena.zeros(n_basins, BASIN), 0
+        basins, done = spill.zeros(n_basins, BASIN), 0
         for piece in old_basins():
             kernels.gather_basins(names[done : done + len(piece)], piece, basins)
             done += len(piece)
-            arena.release()
-        borders, heads = arena.zeros(n_borders + 1, BORDER), _hash_table(n_borders, arena)
+            spill.release()
+        borders, heads = spill.zeros(n_borders + 1, BORDER), _hash_table(n_borders, spill)
         n_borders = 0
         for piece in old_borders():
             n_borders = kernels.gather_borders(piece, names, heads, borders, n_borders)
-            arena.release()
+            spill.release()
         old_basins, old_borders = in_steps(basins), in_steps(borders[:n_borders])
-        for step in arena.steps(n_borders):
+        for step in spill.steps(n_borders):
             kernels.rank_borders(borders, basins, settings, step.start, step.stop)
-        label_map, n_merges = LabelMap(n_basins, arena), 0
-        for step in arena.steps(n_basins):
+        label_map, n_merges = LabelMap(n_basins, spill), 0
+        for step in spill.steps(n_basins):
             pairs = np.empty((step.stop - step.start, 2), np.int32)
             count = kernels.find_merges(basins, borders, settings, step.start, step.stop, pairs)
             label_map.merge(pairs[:count])

@@ -7,8 +7,8 @@ import numpy as np
 
 from .._core.graph import basins as kernels
 from ..graph.links import Linker
-from ..graph.parts import Method, Part, Parts, summarize_lists
-from ..neighbors.lists import Lists, Rule
+from ..graph.parts import Part, Parts, Rule, summarize_lists
+from ..neighbors.lists import Lists, ListSpec
 from ..runtime.arrays import Array
 from ..runtime.spill import release
 from ..runtime.threads import Workers
@@ -18,21 +18,21 @@ from ..runtime.threads import Workers
 class Representatives:
     """Scores each point, and then hands the lists on to another method if there is one."""
 
-    other: Method | None = None
+    other: Rule | None = None
     needs_distances = True
 
     @property
     def keeps_links(self) -> bool:
         return self.other is not None and self.other.keeps_links
 
-    def linker(self, rule: Rule, symmetric: bool) -> Linker | None:
-        return self.other.linker(rule, symmetric) if self.other else None
+    def linker(self, spec: ListSpec, symmetric: bool) -> Linker | None:
+        return self.other.linker(spec, symmetric) if self.other else None
 
-    def begin(self, part: Part, lists: Lists, rule: Rule, linker: Any, workers: Workers) -> Any:
+    def begin(self, part: Part, lists: Lists, spec: ListSpec, linker: Any, workers: Workers) -> Any:
         scores = np.empty(part.n_points)
-        summarize_lists(kernels.mean_row_distances, part, lists, rule, scores, workers)
+        summarize_lists(kernels.mean_row_distances, part, lists, spec, scores, workers)
         part.put("scores", scores)
-        return self.other and self.other.begin(part, lists, rule, linker, workers)
+        return self.other and self.other.begin(part, lists, spec, linker, workers)
 
 
 def pick_representatives(parts: Parts, labels: Array, n_clusters: int) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from .._core.graph import merging
 from ..graph.links import Graph, Linker, Links, new_rings
 from ..graph.parts import Part, Parts
-from ..neighbors.lists import Lists, Rule
+from ..neighbors.lists import Lists, ListSpec
 from ..runtime.arrays import Array
 from ..runtime.threads import Workers
 from .label_map import Labels, join_parts, label_parts, put_components
@@ -31,9 +31,9 @@ def choose_parents(
 def follow_parents(part: Part, rings: Array, parents: Array) -> Array:
     """Merge the own points with their parents, and return the pairs whose parent is a ghost."""
     pairs = np.column_stack([np.arange(part.n_points, dtype=np.int32), parents[: part.n_points]])
-    abroad = np.flatnonzero(pairs[:, 1] >= part.n_points)
-    joins = pairs[abroad]
-    pairs[abroad, 1] = abroad
+    remote = np.flatnonzero(pairs[:, 1] >= part.n_points)
+    joins = pairs[remote]
+    pairs[remote, 1] = remote
     merging.merge(rings, pairs)
     return joins
 
@@ -53,13 +53,15 @@ class Thresholds:
     def keeps_links(self) -> bool:
         return self.min_links > 0
 
-    def linker(self, rule: Rule, symmetric: bool) -> Linker:
-        return Linker(rule, with_lengths=self.needs_distances, symmetric=symmetric)
+    def linker(self, spec: ListSpec, symmetric: bool) -> Linker:
+        return Linker(spec, with_lengths=self.needs_distances, symmetric=symmetric)
 
     def linked(self, links: Links, counts: Array) -> Links:
         return links.linked(counts, min(self.min_shared, 2**31 - 1), self.min_overlap)
 
-    def begin(self, part: Part, lists: Lists, rule: Rule, linker: Linker, workers: Workers) -> int:
+    def begin(
+        self, part: Part, lists: Lists, spec: ListSpec, linker: Linker, workers: Workers
+    ) -> int:
         if self.min_links:
             graph = linker.graph(
                 lists,
@@ -102,7 +104,7 @@ class Thresholds:
             )
 
     def finish(self, parts: Parts) -> Labels:
-        self.check_reachable(parts.rule.k, parts.longest_list)
+        self.check_reachable(parts.spec.k, parts.longest_list)
         if self.min_links:
             parts.map(self._find_core, phase="finding core points")
             return self.label(parts, parts.map(self._merge_core, phase="merging"))

@@ -15,11 +15,11 @@ from ..data.reader import Block, Reader
 from ..graph.parts import ALONE
 from ..metrics import Metric
 from ..metrics.items import Items
-from ..neighbors.lists import Rule
+from ..neighbors.lists import ListSpec
 from ..neighbors.repeats import find_neighborhood
 from ..runtime.arrays import Array, offsets_of
-from ..runtime.context import Runner
-from ..runtime.spill import Arena
+from ..runtime.context import Context
+from ..runtime.spill import SpillArrays
 from ..runtime.store import Store
 from ..runtime.threads import Workers, ranges
 from .label_map import NOISE, UNNUMBERED, LabelMap, Labels, final_labels
@@ -33,17 +33,17 @@ LABELS_IN_MEMORY = 1 << 24  # bytes
 @dataclass(frozen=True)
 class Scheme:
     metric: Metric
-    rule: Rule
+    spec: ListSpec
     thresholds: Thresholds
     partition_size: int  # NMax
     sample_size: int | None  # SampleSize, or None for "auto"
     algorithm: str
     seed: int
 
-    def components(self, items: Items, rule: Rule, workers: Workers) -> tuple[Array, Array]:
+    def components(self, items: Items, spec: ListSpec, workers: Workers) -> tuple[Array, Array]:
         """Steps 1b to 1e, and 2a to 2c-ii: each row's component, and its point."""
-        found = find_neighborhood(self.metric, items, lambda _: rule, self.algorithm, workers)
-        roots = self.thresholds.components(found.lists, self.thresholds.linker(rule, True), workers)
+        found = find_neighborhood(self.metric, items, lambda _: spec, self.algorithm, workers)
+        roots = self.thresholds.components(found.lists, self.thresholds.linker(spec, True), workers)
         components = roots.take(found.point_of_row)
         if found.surplus is not None:
             components[found.surplus] = ALONE
@@ -75,7 +75,7 @@ def _partition(
     scheme: Scheme, start: int, items: Items, workers: Workers
 ) -> tuple[Array, Array, Array]:
     """Step 1: the rows' partial labels, each label's size, and the rows that are sampled."""
-    components, points = scheme.components(items, scheme.rule, workers)
+    components, points = scheme.components(items, scheme.spec, workers)
     sizes, min_size = np.zeros(len(items), np.int64), scheme.thresholds.min_size
     merging.tally(components, None, sizes)
     numbers = np.where(sizes >= min_size, np.int32(UNNUMBERED), np.int32(NOISE))  # 1f-i
@@ -84,11 +84,11 @@ def _partition(
     sizes = np.zeros(count, np.int64)
     merging.tally(labels, None, sizes)
     if scheme.sample_size is None:
-        quotas = np.maximum(np.ceil(AUTOMATIC_SHARE * sizes), 2 * scheme.rule.k).astype(np.int64)
+        quotas = np.maximum(np.ceil(AUTOMATIC_SHARE * sizes), 2 * scheme.spec.k).astype(np.int64)
     else:
         quotas = -(-scheme.sample_size * sizes // scheme.partition_size)  # 1f-ii
     order = np.random.default_rng([scheme.seed, start]).permutation(len(items))
-    if not scheme.rule.keep_ties:
+    if not scheme.spec.keep_ties:
         points = np.arange(len(items), dtype=np.int32)
     chosen = np.zeros(len(items), bool)
     merging.fill_quotas(order, labels, points, quotas, chosen.view(np.uint8))  # 1f-iii
@@ -129,27 +129,27 @@ def _with_short_end_joined(blocks: Iterable[Block], scheme: Scheme) -> Iterator[
 
 
 def cluster_by_samples(
-    reader: Reader, scheme: Scheme, store: Store, runner: Runner
+    reader: Reader, scheme: Scheme, store: Store, context: Context
 ) -> tuple[Labels, Array]:
     """The labels, and the rows that were sampled."""
     size = scheme.partition_size
-    if runner.is_remote:
-        share = (reader.source.n_rows or REMOTE_ROWS) // (4 * runner.n_tasks)
-        size *= max(1, min(share, REMOTE_ROWS, reader.rows_in(runner.task_budget / 4)) // size)
+    if context.is_remote:
+        share = (reader.source.n_rows or REMOTE_ROWS) // (4 * context.n_tasks)
+        size *= max(1, min(share, REMOTE_ROWS, reader.rows_in(context.task_budget / 4)) // size)
     blocks = reader.blocks(size)
     jobs: Iterable[Block] = _with_short_end_joined(blocks, scheme)
     jobs = list(jobs) if isinstance(blocks, list) else jobs
-    digests = runner.map(_phase_one, jobs, scheme, store, phase="clustering partitions")
-    n_rows, arena = reader.count_rows(), Arena(store.folder.parent, 16 * LABELS_IN_MEMORY)
+    digests = context.map(_phase_one, jobs, scheme, store, phase="clustering partitions")
+    n_rows, spill = reader.count_rows(), SpillArrays(store.folder.parent, 16 * LABELS_IN_MEMORY)
     offsets = offsets_of(np.array([len(digest.sizes) for digest in digests]))
-    label_map = LabelMap(int(offsets[-1]), arena)
+    label_map = LabelMap(int(offsets[-1]), spill)
     if n_rows > scheme.partition_size and offsets[-1]:
         samples = Items.join([digest.samples for digest in digests])
         labels = np.concatenate(
             [d.sample_labels + int(o) for d, o in zip(digests, offsets, strict=False)]
         )
         components, _ = scheme.components(
-            samples, replace(scheme.rule, max_distance=np.inf), runner.workers
+            samples, replace(scheme.spec, max_distance=np.inf), context.workers
         )
         labels, components = labels[components >= 0], components[components >= 0]
         leaders = np.empty(len(samples), np.int32)
@@ -165,5 +165,5 @@ def cluster_by_samples(
             )
 
     sizes = [np.concatenate([digest.sizes for digest in digests])]
-    found = final_labels(label_map.roots, sizes, 1, partial_labels(), n_rows, arena)
+    found = final_labels(label_map.roots, sizes, 1, partial_labels(), n_rows, spill)
     return found, np.concatenate([digest.sample_rows for digest in digests])

@@ -14,9 +14,8 @@ from ..metrics.items import Items
 from ..metrics.validation import is_table
 from ..runtime import memory
 from ..runtime.arrays import Array
-from ..runtime.context import Runner
-from ..runtime.scratch import PathLike, scratch_root
-from ..runtime.spill import Arena
+from ..runtime.context import Context
+from ..runtime.spill import SpillArrays
 from ..runtime.threads import Workers, ranges
 from .sources import NpyFile, Sliced, Source, count_rows
 
@@ -109,8 +108,7 @@ class Reader:
         function: Callable[[Items, Workers], Array],
         shape: tuple[int, ...],
         dtype: Any,
-        runner: Runner,
-        scratch_dir: PathLike | None,
+        context: Context,
         working_bytes: float = 0,
     ) -> Array:
         """The function's values for every row, in a mapped file if they do not fit.
@@ -119,22 +117,22 @@ class Reader:
         `working_bytes`. Then it is given every thread, and blocks as large as will fit.
         """
         n_rows, out_bytes = self.count_rows(), math.prod(shape) * np.dtype(dtype).itemsize
-        arena, workers = Arena(), runner.workers
-        if not runner.fits(2 * n_rows * out_bytes):
-            arena = Arena(scratch_root(scratch_dir), 0)
-        out = arena.zeros((n_rows, *shape), dtype)
+        spill, workers = SpillArrays(), context.workers
+        if not context.fits(2 * n_rows * out_bytes):
+            spill = context.spill_arrays(0)
+        out = spill.zeros((n_rows, *shape), dtype)
         each = 4 * self.row_bytes + out_bytes + working_bytes
 
         def fill(block: Block) -> None:
             inner = workers if working_bytes else workers.child()
             out[block.start : block.stop] = function(block.load(), inner)
-            arena.release()
+            spill.release()
 
         least = min(self.rows_in(ENCODED_AT_ONCE / 2, out_bytes + 64), 1 << 13)
         size: float = workers.block_size(n_rows, least, int(8 * ENCODED_AT_ONCE / each) + 1, 1)
         if working_bytes:
-            size = n_rows if runner.fits(4 * n_rows * each) else runner.budget / 4 / each
-        alone = working_bytes or self.metric.name == "callable"
+            size = n_rows if context.fits(4 * n_rows * each) else context.budget / 4 / each
+        alone = working_bytes or self.metric.properties.needs_gil
         (workers.child(1, True) if alone else workers).map(
             fill, self.blocks(max(int(size), 64)), "labelling"
         )
@@ -146,7 +144,7 @@ class Reader:
     def _encoded_chunks(self) -> Iterator[Items]:
         start = 0
         for chunk in self.source.chunks():
-            yield self.metric.encode(chunk, start)
+            yield chunk if isinstance(chunk, Items) else self.metric.encode(chunk, start)
             start += count_rows(chunk)
 
     def blocks(self, size: int) -> Iterable[Block]:

@@ -18,10 +18,10 @@ def sweep(
 ) -> np.recarray:
     """Clusters only merge as a threshold falls, so each link is used once."""
     lists, n_rows = found.lists, len(found.point_of_row)
-    pairs = Linker(found.rule, symmetric=found.symmetric).graph(lists, workers).whole().pairs
+    pairs = Linker(found.spec, symmetric=found.symmetric).graph(lists, workers).whole().pairs
     if overlaps is None:
         levels = pairs[:, 2]
-        thresholds = np.arange(max(min(found.rule.k, len(lists)), levels.max(initial=0) + 1))
+        thresholds = np.arange(max(min(found.spec.k, len(lists)), levels.max(initial=0) + 1))
         wanted = thresholds
     else:
         thresholds, wanted = np.unique(overlaps, return_inverse=True)
@@ -60,7 +60,7 @@ def listed_pairs_graph(
     found: Neighborhood, by_share: bool, prune: float, workers: Workers
 ) -> csr_matrix:
     lists, n = found.lists, len(found.lists)
-    linker = Linker(found.rule, one_way=True, symmetric=found.symmetric, heed_cap=False)
+    linker = Linker(found.spec, one_way=True, symmetric=found.symmetric, heed_cap=False)
     first, second, shared = linker.graph(lists, workers).whole().pairs.T
     common = np.where(shared >= 0, shared + 2, ~shared + 1)
     weights = weigh(common, lists.counts[first], lists.counts[second], by_share)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from .._core.graph import linking, merging
-from ..neighbors.lists import Lists, Rule
+from ..neighbors.lists import Lists, ListSpec
 from ..runtime.arrays import Array
 from ..runtime.threads import Workers, per_thread
 
@@ -41,7 +41,7 @@ class Links(NamedTuple):
         return Links(pairs, np.concatenate([np.empty(0), *lengths]) if whole else None)
 
 
-class Shelf:
+class LinkArena:
     """Copies of links, packed into a few large arrays: fresh memory is far cheaper in those."""
 
     def __init__(self, most: int) -> None:
@@ -84,7 +84,7 @@ class Graph:
 class Linker:
     """Which pairs are wanted, and whether with their lengths."""
 
-    rule: Rule
+    spec: ListSpec
     one_way: bool = False
     with_lengths: bool = False
     symmetric: bool = True  # a distance is the same both ways, and a list misses nobody
@@ -106,7 +106,7 @@ class Linker:
 
         def find(own: Any, other: Any, start: int, stop: int) -> tuple[Links, Links]:
             n_inside, n_outside = linking.find_links(
-                own, other, self.rule, self.one_way, self.symmetric, start, stop, marks, *room
+                own, other, self.spec, self.one_way, self.symmetric, start, stop, marks, *room
             )
             return room.at(slice(n_inside)), room.at(slice(len(room.pairs) - n_outside, None))
 
@@ -129,7 +129,7 @@ class Linker:
         blocks = workers.blocks(len(lists), most // 16 + 1, most)
         n_entries = np.add.reduceat(lists.counts, [start for start, _ in blocks], dtype=np.int64)
         finder = per_thread(lambda: self.finder(n_entries.max(), n_names or len(lists)))
-        shelf = Shelf(int(n_entries.sum()))
+        shelf = LinkArena(int(n_entries.sum()))
 
         def work(block: tuple[int, int]) -> tuple[Links | None, Links]:
             inside, outside = finder()(side, side, *block)

@@ -10,10 +10,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..neighbors.lists import Lists, Rule
+from ..neighbors.lists import Lists, ListSpec
 from ..neighbors.repeats import Neighborhood
 from ..runtime.arrays import Array, take
-from ..runtime.spill import Arena
+from ..runtime.spill import SpillArrays
 from ..runtime.threads import Workers
 from .links import Graph, Linker, Links
 
@@ -52,7 +52,7 @@ class Part(Protocol):
         """The links between own points and ghosts. Each one's owner comes first."""
 
 
-class Method(Protocol):
+class Rule(Protocol):
     """What is done with the lists."""
 
     @property
@@ -61,18 +61,18 @@ class Method(Protocol):
     @property
     def keeps_links(self) -> bool: ...
 
-    def linker(self, rule: Rule, symmetric: bool) -> Linker | None: ...
+    def linker(self, spec: ListSpec, symmetric: bool) -> Linker | None: ...
 
-    def begin(self, part: Part, lists: Lists, rule: Rule, linker: Any, workers: Workers) -> Any:
+    def begin(self, part: Part, lists: Lists, spec: ListSpec, linker: Any, workers: Workers) -> Any:
         """The first step, and the only one that sees the lists. There are no ghosts yet."""
 
 
 class Parts(Protocol):
     summaries: list[Any]  # what the method's first step returned
-    rule: Rule
+    spec: ListSpec
     n_rows: int
     longest_list: int
-    arena: Arena
+    spill: SpillArrays
 
     @property
     def members(self) -> Sequence[Part]: ...
@@ -87,12 +87,17 @@ class Parts(Protocol):
 
 
 def summarize_lists(
-    kernel: Callable[..., None], part: Part, lists: Lists, rule: Rule, out: Array, workers: Workers
+    kernel: Callable[..., None],
+    part: Part,
+    lists: Lists,
+    spec: ListSpec,
+    out: Array,
+    workers: Workers,
 ) -> None:
     """Run a kernel that reads each list's distances, and the rows that its points stand for."""
     listed_weights = part.weights_of(lists.points) if part.has_repeats else None
     arrays = (lists.starts, lists.counts, lists.distances, part.get("weights"), listed_weights)
-    workers.cover(part.n_points, 4096, 1 << 16, kernel, *arrays, rule.k, rule.max_distance, out)
+    workers.cover(part.n_points, 4096, 1 << 16, kernel, *arrays, spec.k, spec.max_distance, out)
 
 
 class WholeInMemory:
@@ -100,8 +105,8 @@ class WholeInMemory:
 
     number = first = 0
 
-    def __init__(self, found: Neighborhood, method: Method, workers: Workers) -> None:
-        self.rule, self.workers, self.arena = found.rule, workers, Arena()
+    def __init__(self, found: Neighborhood, rule: Rule, workers: Workers) -> None:
+        self.spec, self.workers, self.spill = found.spec, workers, SpillArrays()
         self.n_points, self.n_rows = len(found.lists), len(found.point_of_row)
         self.n_names = self.n_points
         self.has_repeats = found.weights is not None
@@ -110,8 +115,8 @@ class WholeInMemory:
         self._arrays = {"counts": found.lists.counts, "ranks": found.ranks}
         if found.weights is not None:
             self._arrays["weights"] = found.weights
-        linker = method.linker(found.rule, found.symmetric)
-        self.summaries = [method.begin(self, found.lists, found.rule, linker, workers)]
+        linker = rule.linker(found.spec, found.symmetric)
+        self.summaries = [rule.begin(self, found.lists, found.spec, linker, workers)]
 
     @property
     def members(self) -> Sequence[Part]:
@@ -152,4 +157,4 @@ class WholeInMemory:
         values = take(self.get(name), self._point_of_row, self.workers)
         if self._surplus is not None:
             values[self._surplus] = surplus
-        return ((rows, values[rows]) for rows in self.arena.steps(self.n_rows))
+        return ((rows, values[rows]) for rows in self.spill.steps(self.n_rows))

@@ -12,19 +12,19 @@ from typing import Any
 
 import numpy as np
 
-from ..neighbors.lists import Rule
-from ..partitions.index import Forest
+from ..neighbors.lists import ListSpec
+from ..partitions.index import PartitionedIndex
 from ..runtime.arrays import Array
-from ..runtime.context import Runner, return_free_memory
-from ..runtime.spill import Arena
+from ..runtime.context import Context, return_free_memory
+from ..runtime.spill import SpillArrays
 from ..runtime.threads import Workers, ranges
 from .links import Graph, Linker, Links
-from .parts import Method, Part
+from .parts import Part, Rule
 
 
 @dataclass
 class Partition:
-    forest: Forest
+    forest: PartitionedIndex
     number: int
 
     def __post_init__(self) -> None:
@@ -60,12 +60,12 @@ class Partition:
 
     def weights_of(self, names: Array) -> Array:
         weights = self.get("weights").take(names - self.first, mode="clip")
-        abroad = np.flatnonzero((names < self.first) | (names >= self.first + self.n_points))
-        abroad = abroad[(names[abroad] >= 0) & (names[abroad] < self.forest.firsts[-1])]  # not gaps
-        for number, places in self.forest.by_partition(names[abroad]):
+        remote = np.flatnonzero((names < self.first) | (names >= self.first + self.n_points))
+        remote = remote[(names[remote] >= 0) & (names[remote] < self.forest.firsts[-1])]  # not gaps
+        for number, places in self.forest.by_partition(names[remote]):
             other = Partition(self.forest, number)
-            weights[abroad[places]] = other.get("weights", mapped=True)[
-                names[abroad[places]] - other.first
+            weights[remote[places]] = other.get("weights", mapped=True)[
+                names[remote[places]] - other.first
             ]
         return weights
 
@@ -87,16 +87,16 @@ class Partition:
         return linker.side(lists, self.first, self.first + self.n_points, names), lists
 
 
-def _search(part: Partition, workers: Workers, method: Method, rule: Rule) -> tuple[Any, int]:
-    lists, edge = part.forest.complete_lists(part.number, rule, workers)
+def _search(part: Partition, workers: Workers, rule: Rule, spec: ListSpec) -> tuple[Any, int]:
+    lists, edge = part.forest.complete_lists(part.number, spec, workers)
     part.put("counts", lists.counts)
-    linker = method.linker(rule, True)
+    linker = rule.linker(spec, True)
     if linker is not None:
         part.put("edge", (edge, lists.of(edge).packed()))
-    return method.begin(part, lists, rule, linker, workers), int(lists.counts.max())
+    return rule.begin(part, lists, spec, linker, workers), int(lists.counts.max())
 
 
-def _link_abroad(part: Partition, workers: Workers, linker: Linker) -> dict[int, int]:
+def _link_remote(part: Partition, workers: Workers, linker: Linker) -> dict[int, int]:
     """Store the links that this partition owns to each other one, and return where."""
     own, lists = part.edge_side(linker)
     numbers = np.zeros(len(part.forest.leaves) + 1, bool)
@@ -111,7 +111,7 @@ def _link_abroad(part: Partition, workers: Workers, linker: Linker) -> dict[int,
         other, _ = Partition(part.forest, number).edge_side(linker)
         return find(own, other, 0, len(lists))[1]
 
-    starts = part.forest.store.save_each(part._file("abroad"), map(links_to, others))
+    starts = part.forest.store.save_each(part._file("remote"), map(links_to, others))
     return dict(zip(others, starts, strict=True))
 
 
@@ -128,7 +128,7 @@ def _gather_ghosts(mail: _Mail, workers: Workers) -> None:
     for number in sorted(mail.sent.keys() | mail.received.keys()):
         other = Partition(part.forest, number)
         sides = [
-            (store.load(owner._file("abroad"), starts[number]), column)
+            (store.load(owner._file("remote"), starts[number]), column)
             for owner, starts, column in ((part, mail.sent, 1), (other, mail.received, 0))
             if number in starts
         ]
@@ -158,20 +158,20 @@ def _in_row_order(part: Partition, workers: Workers, name: str, offsets: Array |
 
 class Partitions:
     def __init__(
-        self, forest: Forest, n_rows: int, rule: Rule, method: Method, runner: Runner
+        self, forest: PartitionedIndex, n_rows: int, spec: ListSpec, rule: Rule, context: Context
     ) -> None:
-        self.forest, self.n_rows, self.rule, self.runner = forest, n_rows, rule, runner
-        self.arena = Arena(forest.store.folder.parent, runner.budget / 2)
-        found = self.map(_search, method, rule, phase="finding neighbours")
+        self.forest, self.n_rows, self.spec, self.context = forest, n_rows, spec, context
+        self.spill = SpillArrays(forest.store.folder.parent, context.budget / 2)
+        found = self.map(_search, rule, spec, phase="finding neighbours")
         self.summaries = [summary for summary, _ in found]
         self.longest_list = max(longest for _, longest in found)
-        if (linker := method.linker(rule, True)) is not None:
-            sent = self.map(_link_abroad, linker, phase="linking partitions")
+        if (linker := rule.linker(spec, True)) is not None:
+            sent = self.map(_link_remote, linker, phase="linking partitions")
             mails = [_Mail(part, sent[part.number], {}) for part in self._partitions()]
             for sender, starts in enumerate(sent):
                 for number, start in starts.items():
                     mails[number].received[sender] = start
-            runner.map(_gather_ghosts, mails)
+            context.map(_gather_ghosts, mails)
 
     def _partitions(self) -> list[Partition]:
         return [Partition(self.forest, number) for number in range(len(self.forest.leaves))]
@@ -181,9 +181,9 @@ class Partitions:
         return self._partitions()
 
     def map(self, step: Callable[..., Any], *args: Any, phase: str | None = None) -> list[Any]:
-        self.arena.release()
+        self.spill.release()
         return_free_memory()
-        return self.runner.map(
+        return self.context.map(
             _run_step, range(len(self.forest.leaves)), self.forest, step, args, phase=phase
         )
 
@@ -191,9 +191,9 @@ class Partitions:
         self, name: str, surplus: float, offsets: Array | None = None
     ) -> Iterator[tuple[slice, Array]]:
         self.map(_in_row_order, name, offsets)
-        partitions, workers = self._partitions(), self.runner.workers
+        partitions, workers = self._partitions(), self.context.workers
         dtype = partitions[0].get("ordered", mapped=True).dtype
-        blocks = ranges(self.n_rows, int(min(max(self.runner.budget / 64, 4096), 1 << 23)))
+        blocks = ranges(self.n_rows, int(min(max(self.context.budget / 64, 4096), 1 << 23)))
 
         def fill(part: Partition, rows: slice, values: Array) -> None:
             for batch, (low, high) in enumerate(self.forest.leaves[part.number].row_ranges):
@@ -213,6 +213,10 @@ class Partitions:
 
 
 def _run_step(
-    number: int, workers: Workers, forest: Forest, step: Callable[..., Any], args: tuple[Any, ...]
+    number: int,
+    workers: Workers,
+    forest: PartitionedIndex,
+    step: Callable[..., Any],
+    args: tuple[Any, ...],
 ) -> Any:
     return step(Partition(forest, number), workers, *args)

@@ -28,13 +28,21 @@ class Prepared(NamedTuple):
         return Prepared(self.items.take(chosen, workers), *extras)
 
 
+class Properties(NamedTuple):
+    """What a metric declares about itself. Routes and rules go by these, never by its name."""
+
+    symmetric: bool = True  # a distance is the same both ways
+    triangle: bool = True  # the triangle inequality holds, so a tree may prune
+    needs_gil: bool = False  # distances are Python calls, so one thread makes them all
+    expensive: bool = False  # each distance is worth some work to avoid
+
+
 class Space:
+    properties = Properties()  # its metric's
     # The route that is right for all data in this space, or None to let a probe choose.
     route: str | None = None
     # The route where there are too few points to probe.
     unprobed_route = "tree"
-    # Distances are Python calls: one thread makes them, and the tree keeps paths to save them.
-    costly = False
 
     def prepare(self, items: Items, workers: Workers) -> Prepared:
         return Prepared(items)
@@ -47,6 +55,9 @@ class Space:
         measure = self.measure_to(points)
         measure.ask(queries)
         return measure
+
+    def spot_check(self, prepared: Prepared) -> None:
+        """Raise `_core.NotAMetric` if a few items break what only the user vouches for."""
 
     def sizes(self, prepared: Prepared) -> Array | None:
         """A number for each item, if sorting by it lets a scan skip whole blocks."""
@@ -62,6 +73,7 @@ class Space:
 
 class Metric:
     name: str
+    properties = Properties()
     # The keys that `metric_params` may have.
     parameters: ClassVar[tuple[str, ...]] = ()
     # The number of columns, fixed by the first rows that are encoded.
@@ -70,6 +82,17 @@ class Metric:
     learns = False  # whether `learn` reads the data
     # Whether `scatter` gives the same in every process.
     scatters_alike = True
+
+    def trust(self) -> None:
+        """Take the user's word that this is a true metric, where that cannot be known."""
+
+    def distrust(self) -> None:
+        """Take that back, after `_core.NotAMetric`."""
+        self.properties = self.properties._replace(symmetric=False, triangle=False)
+
+    def detach(self, items: Items) -> Items:
+        """Items whose arrays are ours already, with nothing left that the caller can change."""
+        return items
 
     def learn(self, chunks: Callable[[], Iterable[Any]]) -> None:
         """Read the data beforehand, if the distance depends on all of it."""
@@ -98,7 +121,7 @@ class Metric:
         """Refuse a distance that is plainly in the wrong unit."""
 
     def hash_block(self, items: Items, hashes: Array, start: int, stop: int) -> None:
-        _core.search.hash_items(*items.flat, hashes, start, stop)
+        _core.hash_items(*items.flat, hashes, start, stop)
 
     def scatter(self, items: Items, rows: Array | None, workers: Workers) -> Array:
         """A 63-bit number for each item, the same for equal items."""
@@ -116,10 +139,10 @@ class Metric:
         """
         hashes, n = self.scatter(items, rows, workers), len(items)
         cells, suspects = np.zeros(1 << (2 * n).bit_length(), np.uint8), np.empty(n, np.int32)
-        count = _core.search.find_suspects(hashes, cells, suspects)
+        count = _core.find_suspects(hashes, cells, suspects)
         table, lags = np.zeros(1 << (2 * count).bit_length(), np.int32), np.zeros(n, np.int32)
         found = [
-            _core.search.find_repeats(*items.flat, hashes, table, suspects[start:stop], lags)
+            _core.find_repeats(*items.flat, hashes, table, suspects[start:stop], lags)
             for start, stop in ranges(count, 1 << 20)
         ]
         return hashes, np.arange(n, dtype=np.int32) - lags if any(found) else None

@@ -1,5 +1,6 @@
 """Any objects, under a function that the user supplies."""
 
+import copy
 import math
 import sys
 from collections.abc import Callable
@@ -12,9 +13,11 @@ from scipy.sparse import issparse
 from .. import _core
 from ..runtime.arrays import Array
 from ..runtime.threads import Workers
-from .base import Metric, Prepared, Space
+from .base import Metric, Prepared, Properties, Space
 from .items import Items
 from .validation import is_table
+
+SPOT_CHECKED = 16  # items whose distances a function must first get right
 
 
 def identity(item: Any, position: int) -> Any:
@@ -38,12 +41,27 @@ def deep_size(item: Any, depth: int = 2) -> int:
     return sys.getsizeof(item) + sum(deep_size(part, depth - 1) for part in parts if depth)
 
 
+def own_copy(item: Any) -> Any:
+    """An object that cannot be copied, such as a handle to something else, stays as it is."""
+    try:
+        return copy.deepcopy(item)
+    except (TypeError, copy.Error):
+        return item
+
+
 class Function(Metric):
     name = "callable"
+    properties = Properties(symmetric=False, triangle=False, needs_gil=True, expensive=True)
     scatters_alike = False  # Python's own hashes differ between processes
 
     def __init__(self, function: Callable[..., float], keywords: dict[str, Any]) -> None:
         self.function = partial(function, **keywords) if keywords else function
+
+    def trust(self) -> None:
+        self.properties = self.properties._replace(symmetric=True, triangle=True)
+
+    def detach(self, items: Items) -> Items:
+        return Items(np.fromiter(map(own_copy, items.values), object, len(items)))
 
     def encode(self, chunk: Any, first_row: int) -> Items:
         if issparse(chunk):
@@ -72,17 +90,26 @@ class Function(Metric):
         return hashes, firsts if len(seen) < n else None
 
     def space(self, items: Items, alike_everywhere: bool = False) -> Space:
-        return ObjectSpace(self.function)
+        return ObjectSpace(self.function, self.properties)
 
 
 class ObjectSpace(Space):
     """The notes, once a tree is built, are each point's distances to its vantage points."""
 
     route = "tree"
-    costly = True
 
-    def __init__(self, function: Callable[..., float]) -> None:
+    def __init__(self, function: Callable[..., float], properties: Properties) -> None:
         self.function = function
+        self.properties = properties
+
+    def spot_check(self, prepared: Prepared) -> None:
+        n = len(prepared.items)
+        sample = prepared.take(np.arange(0, n, -(-n // SPOT_CHECKED)))
+        distances = np.empty((len(sample.items), len(sample.items)))
+        self.measure(sample, sample).pairwise(distances)
+        detours = (distances[:, :, None] + distances[None, :, :]).min(axis=1)
+        if (np.maximum(distances, distances.T) > detours * (1 + 1e-6)).any():
+            raise _core.NotAMetric
 
     def measure_to(self, points: Prepared) -> Any:
-        return _core.search.Objects(self.function, points)
+        return _core.Objects(self.function, points)

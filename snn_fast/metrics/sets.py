@@ -38,7 +38,7 @@ def count_bits(words: Array) -> Array:
 def bit_positions(words: Array, dtype: type) -> Items:
     offsets = offsets_of(count_bits(words))
     positions = np.empty(offsets[-1], np.uint32)
-    _core.search.list_bits(words, offsets, positions)
+    _core.list_bits(words, offsets, positions)
     return Items(positions.astype(dtype), offsets)
 
 
@@ -101,7 +101,7 @@ class Jaccard(Metric):
 
     def hash_block(self, items: Items, hashes: Array, start: int, stop: int) -> None:
         if self.packed:
-            _core.search.hash_bits(items.values, hashes, start, stop)
+            _core.hash_bits(items.values, hashes, start, stop)
         else:
             super().hash_block(items, hashes, start, stop)
 
@@ -129,8 +129,8 @@ class BitSpace(Space):
 
     def measure_to(self, points: Prepared) -> Any:
         if self.dense:
-            return _core.search.Bits(points)
-        return _core.search.Sets(points, n_rows=64 * points.items.values.shape[1], tight=True)
+            return _core.Bits(points)
+        return _core.Sets(points, n_rows=64 * points.items.values.shape[1], tight=True)
 
 
 class SetSpace(Space):
@@ -153,4 +153,4 @@ class SetSpace(Space):
 
     def measure_to(self, points: Prepared) -> Any:
         n_rows = len(self.vocabulary) + 1
-        return _core.search.Sets(points, n_rows=min(n_rows, TABLE_ROWS), tight=n_rows <= TABLE_ROWS)
+        return _core.Sets(points, n_rows=min(n_rows, TABLE_ROWS), tight=n_rows <= TABLE_ROWS)

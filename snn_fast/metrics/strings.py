@@ -54,11 +54,11 @@ class StringSpace(Space):
     def prepare(self, items: Items, workers: Workers) -> Prepared:
         assert items.offsets is not None
         bags = np.empty(len(items), np.uint32)
-        _core.search.fill_bags(items.values, items.offsets, bags)
+        _core.fill_bags(items.values, items.offsets, bags)
         return Prepared(items, notes=Items(bags))
 
     def sizes(self, prepared: Prepared) -> Array:
         return prepared.items.sizes
 
     def measure_to(self, points: Prepared) -> Any:
-        return _core.search.Strings(points)
+        return _core.Strings(points)

@@ -31,7 +31,7 @@ def finite_rows(chunk: Any, first_row: int, metric: str) -> Array:
     values = np.ascontiguousarray(array, np.float32 if lossless else np.float64)
     if not values.flags.aligned:
         values = values.copy()
-    if dtype.kind == "f" and not _core.search.all_within(values, LARGEST_VALUE):
+    if dtype.kind == "f" and not _core.all_within(values, LARGEST_VALUE):
         refuse_rows(np.isnan(values), first_row, "has a NaN; metric='gower' allows missing values")
         refuse_rows(np.isinf(values), first_row, "has an infinity")
         problem = f"has a value beyond {LARGEST_VALUE:g}; scale the data down"
@@ -80,7 +80,7 @@ class Cosine(Minkowski):
     def encode(self, chunk: Any, first_row: int) -> Items:
         values = self.rows(chunk, first_row)
         units = np.empty(values.shape)
-        if (empty := _core.search.unit_rows(values, units)) >= 0:
+        if (empty := _core.unit_rows(values, units)) >= 0:
             problem = "is all zeros, so it has no direction for 'cosine'"
             raise ValueError(f"row {first_row + empty} {problem}")
         return Items(units)
@@ -101,7 +101,7 @@ class Sphere(Minkowski):
                 f"got {angles.shape[1]}"
             )
         units = np.empty((len(angles), 3))
-        bad = _core.search.place_on_sphere(angles, self.half_turn, units)
+        bad = _core.place_on_sphere(angles, self.half_turn, units)
         if bad >= 0:
             advice = (
                 "latitude comes first, within ±90 degrees, and longitude is within ±360"
@@ -190,7 +190,7 @@ class VectorSpace(Space):
         if axes is not None and axes.n_rest == 1:
             rounding += 8 * math.sqrt(width * 2.0**-52)  # the length that is left out cancels
         moved = sketches if axes is None else np.empty(values.shape)
-        _core.search.frame_rows(values, self.center, self.zoom, rounding, moved, slack)
+        _core.frame_rows(values, self.center, self.zoom, rounding, moved, slack)
         if axes is not None:
             axes.sketch(moved, sketches)
 
@@ -203,7 +203,7 @@ class VectorSpace(Space):
     def measure_to(self, points: Prepared) -> Any:
         width = points.items.values.shape[1]
         memory.require(512 * width, f"a tile of {width:,} columns", "use fewer columns or threads")
-        return _core.search.Vectors(
+        return _core.Vectors(
             self.kind,
             points,
             zoom=self.zoom,

@@ -13,7 +13,7 @@ from ..metrics.items import Items
 from ..runtime.arrays import Array, inverse
 from ..runtime.threads import Workers, per_thread
 
-TILE = _core.search.TILE  # queries that the kernels take at once
+TILE = _core.TILE  # queries that the kernels take at once
 # Subtrees of this height (65,536 points) stay in cache, and are built by one thread.
 SUBTREE_HEIGHT = 5
 
@@ -32,7 +32,7 @@ class Index:
         return len(self.order)
 
     def nodes(self) -> Any:
-        return _core.search.Nodes(len(self), self.vantages, self.shells)
+        return _core.TreeNodes(len(self), self.vantages, self.shells)
 
     @cached_property
     def positions(self) -> Array:
@@ -51,7 +51,7 @@ class Index:
         measure, nodes = measures(self.space, queries, self.points, workers), self.nodes()
         blocks = workers.blocks(n, least, max(least, 1 << 16))
         workers.map(
-            lambda b: _core.search.find_homes(
+            lambda b: _core.find_homes(
                 measure(), nodes, height, order[slice(*b)], homes[slice(*b)]
             ),
             blocks,
@@ -63,7 +63,7 @@ class Index:
 
 
 def threads_for(space: Space, workers: Workers) -> Workers:
-    return workers.child(with_progress=True) if space.costly else workers
+    return workers.child(with_progress=True) if space.properties.needs_gil else workers
 
 
 def measures(
@@ -81,23 +81,23 @@ def measures(
 
 def build_tree(space: Space, items: Prepared, workers: Workers) -> Index:
     n = len(items.items)
-    levels = _core.search.level_starts(n)
+    levels = _core.level_starts(n)
     top = len(levels) - 2
     vantages = np.zeros((levels[-1], 2), np.int32)
     shells = np.full((levels[-1], 4, 2, 2), np.inf)  # a missing child is infinitely far
     runs = np.empty((6, n), np.int32)
     runs[0] = np.arange(n, dtype=np.int32)
-    paths = np.empty((n, 2 * (top + 1))) if space.costly else None
-    nodes = _core.search.Nodes(n, vantages, shells)
+    paths = np.empty((n, 2 * (top + 1))) if space.properties.expensive else None
+    nodes = _core.TreeNodes(n, vantages, shells)
     workers = threads_for(space, workers)
     measure = measures(space, items, items, workers)
 
     def build(height: int, lowest: int) -> None:
         workers.map(
-            lambda start: _core.search.Builder(measure(), nodes, runs, paths).build(
+            lambda start: _core.TreeBuilder(measure(), nodes, runs, paths).build(
                 height, start, lowest
             ),
-            range(0, n, _core.search.LEAF_SIZE << 2 * (height + 1)),
+            range(0, n, _core.LEAF_SIZE << 2 * (height + 1)),
             "building the tree",
         )
 
@@ -124,7 +124,7 @@ def build_tree(space: Space, items: Prepared, workers: Workers) -> Index:
 def sort_for_scan(space: Space, items: Prepared, workers: Workers) -> Index | None:
     """None where the tree's order serves a scan as well as any."""
     sizes = space.sizes(items)
-    if sizes is None and not space.costly:
+    if sizes is None and not space.properties.expensive:
         return None
     order = np.arange(len(items.items)) if sizes is None else np.argsort(sizes, kind="stable")
     return Index(space, items.take(order, workers), order.astype(np.int32))

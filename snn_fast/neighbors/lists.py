@@ -14,12 +14,12 @@ from ..runtime.arrays import Array, offsets_of
 from ..runtime.threads import Workers
 
 ENTRY_BYTES = 12  # a point's number and its distance
-WITHIN = _core.search.WITHIN_FACTOR
+WITHIN = _core.WITHIN_FACTOR
 Block = tuple[int, int]
 
 
 @dataclass(frozen=True)
-class Rule:
+class ListSpec:
     """Which points make a list: the paper's k and δ, and what happens to ties."""
 
     k: int
@@ -31,8 +31,8 @@ class Rule:
     with_distances: bool = True
 
     @staticmethod
-    def checked(n_neighbors: Any, max_distance: Any, ties: Any) -> "Rule":
-        return Rule(
+    def checked(n_neighbors: Any, max_distance: Any, ties: Any) -> "ListSpec":
+        return ListSpec(
             checks.whole_number("n_neighbors", n_neighbors, 1),
             math.inf if max_distance is None else checks.number("max_distance", max_distance),
             checks.one_of("ties", ties, ("keep", "first")) == "keep",
@@ -43,9 +43,11 @@ class Rule:
         return min(max(8 * self.k, 64) if self.keep_ties else self.k, self.n_points)
 
     def selection(self, n_slots: int, ranks: Array, own_ranks: Array | None) -> Any:
-        return _core.search.Selection(self, n_slots, ranks, own_ranks)
+        return _core.Selection(
+            self.k, self.cap, self.keep_ties, self.max_distance, n_slots, ranks, own_ranks
+        )
 
-    def among(self, n_points: int) -> "Rule":
+    def among(self, n_points: int) -> "ListSpec":
         """The same rule for this many candidates, with no room wasted."""
         n_points = max(n_points, 1)
         return replace(self, k=min(self.k, n_points), n_points=n_points)
@@ -74,19 +76,17 @@ class Lists:
     def output(self, share: slice = slice(None), with_distances: bool = True) -> Any:
         """Where a kernel writes lists, within this share of the entries."""
         distances = self.distances[share] if with_distances else None
-        return _core.search.Output(
-            self.starts, self.counts, self.capped, self.points[share], distances
-        )
+        return _core.Output(self.starts, self.counts, self.capped, self.points[share], distances)
 
     def of(self, chosen: Array | slice) -> "Lists":
         starts, counts, capped = self.starts[chosen], self.counts[chosen], self.capped[chosen]
         return Lists(starts, counts, self.points, self.distances, capped)
 
-    def reaches(self, rule: Rule) -> Array:
+    def reaches(self, spec: ListSpec) -> Array:
         """Each list's k-th distance, or δ where that is less or the list is shorter."""
-        reaches = np.full(len(self), rule.max_distance)
-        full = np.flatnonzero(self.counts >= rule.k)
-        reaches[full] = np.minimum(self.distances[self.starts[full] + rule.k - 1], reaches[full])
+        reaches = np.full(len(self), spec.max_distance)
+        full = np.flatnonzero(self.counts >= spec.k)
+        reaches[full] = np.minimum(self.distances[self.starts[full] + spec.k - 1], reaches[full])
         return reaches
 
     def packed(self, names: Array | None = None, workers: Workers | None = None) -> "Lists":
@@ -119,7 +119,7 @@ class Lists:
 def collect(
     fill: Callable[[int, int, Any], None],
     blocks: list[Block],
-    rule: Rule,
+    spec: ListSpec,
     workers: Workers,
     phase: str | None = None,
     most: Array | None = None,
@@ -130,18 +130,18 @@ def collect(
     are the blocks copied together afterwards. `most` bounds each list's length, if that is known.
     """
     n = blocks[-1][1] if blocks else 0
-    expected = rule.k if rule.max_distance == math.inf else min(rule.k, 32)
-    what, advice = f"lists of {rule.k:,} neighbours for {n:,} points", "ask for fewer neighbours"
+    expected = spec.k if spec.max_distance == math.inf else min(spec.k, 32)
+    what, advice = f"lists of {spec.k:,} neighbours for {n:,} points", "ask for fewer neighbours"
     memory.require(n * expected * ENTRY_BYTES, what, advice)
-    shares = offsets_of(np.array([(b - a) * expected + rule.keep_ties * 64 for a, b in blocks]))
+    shares = offsets_of(np.array([(b - a) * expected + spec.keep_ties * 64 for a, b in blocks]))
     if most is not None:
         shares = offsets_of(most)[[0, *(stop for _, stop in blocks)]]
-    lists = Lists.empty(n, shares[-1], rule.with_distances)
+    lists = Lists.empty(n, shares[-1], spec.with_distances)
     overrun: list[int] = []
 
     def work(number: int) -> Any:
         share = slice(shares[number], shares[number + 1])
-        output = lists.output(share, rule.with_distances)
+        output = lists.output(share, spec.with_distances)
         fill(*blocks[number], output)
         if output.room > share.stop - share.start:
             overrun.append(output.used)
@@ -152,7 +152,7 @@ def collect(
     if overrun:
         shares = offsets_of(np.array([output.used for output in outputs]))
         lists.points = np.concatenate([output.points[: output.used] for output in outputs])
-        if rule.with_distances:
+        if spec.with_distances:
             lists.distances = np.concatenate([out.distances[: out.used] for out in outputs])
     for (start, stop), share in zip(blocks, shares[:-1], strict=True):
         lists.starts[start:stop] += share
@@ -161,7 +161,7 @@ def collect(
 
 def choose(
     candidates: Lists,
-    rule: Rule,
+    spec: ListSpec,
     ranks: Array,
     own_ranks: Array | None,
     workers: Workers,
@@ -172,11 +172,11 @@ def choose(
     With `copies`, candidate p stands for the points from `copies[p]` up to `copies[p + 1]`.
     """
     longest = int(candidates.counts.max(initial=0)) + 1
-    rule = rule.among(longest if copies is None else len(ranks))
+    spec = spec.among(longest if copies is None else len(ranks))
     arrays = (candidates.starts, candidates.counts, candidates.points, candidates.distances)
 
     def fill(start: int, stop: int, output: Any) -> None:
-        rule.selection(1, ranks, own_ranks).choose(*arrays, copies, start, stop, output)
+        spec.selection(1, ranks, own_ranks).choose(*arrays, copies, start, stop, output)
 
     least = max(1, (1 << 16) // longest)
-    return collect(fill, workers.blocks(len(candidates), least, 16 * least), rule, workers)
+    return collect(fill, workers.blocks(len(candidates), least, 16 * least), spec, workers)

@@ -16,7 +16,7 @@ from ..runtime import memory
 from ..runtime.arrays import Array, take
 from ..runtime.threads import Workers, per_thread
 from .index import TILE, Index, build_tree, measures, sort_for_scan, threads_for
-from .lists import ENTRY_BYTES, Lists, Rule, collect
+from .lists import ENTRY_BYTES, Lists, ListSpec, collect
 from .pairwise import distances_between
 
 ALGORITHMS = ("auto", "tree", "scan")
@@ -34,7 +34,7 @@ SPOT_CHECKED = 16  # items whose distances a function must first get right
 
 def walk_singly(index: Index, n_queries: int) -> bool:
     space = index.space
-    return space.costly or (space.route == "tree" and LONELY * n_queries < len(index))
+    return space.properties.expensive or (space.route == "tree" and LONELY * n_queries < len(index))
 
 
 @dataclass
@@ -42,7 +42,7 @@ class Job:
     """Queries against an index, in the order in which they are searched."""
 
     index: Index
-    rule: Rule
+    spec: ListSpec
     ranks: Array  # by position in the index
     queries: Prepared
     own_ranks: Array | None
@@ -56,13 +56,13 @@ class Job:
     ) -> Callable[[], Any]:
         measure = measures(self.index.space, self.queries, self.index.points, workers)
         return per_thread(
-            lambda: _core.search.Search(
+            lambda: _core.Search(
                 measure(), selection or self.selection(TILE), self.homes, slots, first
             )
         )
 
     def selection(self, n_slots: int) -> Any:
-        return self.rule.selection(n_slots, self.ranks, self.own_ranks)
+        return self.spec.selection(n_slots, self.ranks, self.own_ranks)
 
     def filler(self, route: str, searches: Callable[[], Any]) -> Callable[[int, int, Any], None]:
         if route == "tree":
@@ -72,7 +72,7 @@ class Job:
         return lambda *block: searches().scan(len(self.index), *block)
 
     def blocks(self, workers: Workers) -> list[tuple[int, int]]:
-        if self.index.space.costly:
+        if self.index.space.properties.expensive:
             return workers.blocks(len(self), TILE, 512, TILE)
         if self.index.space.route != "tree":
             work = self.index.points.items.nbytes + PAIR_BYTES * len(self.index)
@@ -85,11 +85,11 @@ class Job:
     ) -> Lists:
         workers = threads_for(self.index.space, workers)
         n = len(self)
-        open_lists = n * (self.rule.cap + self.rule.k) * ENTRY_BYTES
+        open_lists = n * (self.spec.cap + self.spec.k) * ENTRY_BYTES
         if route == "scan" and self.homes is None and has_room(open_lists):
             return self.scan_both_ways(workers)
         fill = self.filler(route, self.searches(workers))
-        return collect(fill, self.blocks(workers), self.rule, workers, "finding neighbours")
+        return collect(fill, self.blocks(workers), self.spec, workers, "finding neighbours")
 
     def scan_both_ways(self, workers: Workers) -> Lists:
         """Meet each pair of blocks once, those that are near in order first."""
@@ -113,7 +113,7 @@ class Job:
                 searches().scan_blocks(*blocks[first], *blocks[second])
 
         workers.map(meet, pairs, "finding neighbours")
-        return collect(selection.close_all, blocks, self.rule, workers, most=selection.counts())
+        return collect(selection.close_all, blocks, self.spec, workers, most=selection.counts())
 
     def probe(self, route: str, workers: Workers) -> tuple[float, float]:
         """From a few tiles: the time that a query takes, and the share of the points it visits."""
@@ -122,7 +122,7 @@ class Job:
         starts = [(2 * i + 1) * n // (2 * n_tiles) // TILE * TILE for i in range(n_tiles)]
         searches = self.searches(workers)
         fill = self.filler(route, searches)
-        room = TILE * self.rule.cap
+        room = TILE * self.spec.cap
         lists = Lists.empty(n, n_tiles * room)
 
         def trial(number: int) -> tuple[float, int]:
@@ -135,25 +135,25 @@ class Job:
         return seconds / (n_tiles * TILE), visited / (n_tiles * len(self.index))
 
 
-def own_job(index: Index, rule: Rule, ranks: Array) -> Job:
+def own_job(index: Index, spec: ListSpec, ranks: Array) -> Job:
     """The index's points against one another. `ranks` goes by position in it."""
-    own_ranks = ranks if rule.keep_ties else None
-    return Job(index, rule.among(len(index)), ranks, index.points, own_ranks, None)
+    own_ranks = ranks if spec.keep_ties else None
+    return Job(index, spec.among(len(index)), ranks, index.points, own_ranks, None)
 
 
 def plan_search(
-    space: Space, items: Items, rule: Rule, ranks: Array, algorithm: str, workers: Workers
+    space: Space, items: Items, spec: ListSpec, ranks: Array, algorithm: str, workers: Workers
 ) -> tuple[Job, str]:
     """The job of finding each item's neighbours among the others, and the better route for it."""
 
     def job_on(index: Index) -> Job:
-        return own_job(index, rule, take(ranks, index.order, workers))
+        return own_job(index, spec, take(ranks, index.order, workers))
 
     prepared = space.prepare(items, workers)
     route = space.route if algorithm == "auto" else algorithm
     if route is None and len(items) < UNPROBED:
         route = space.unprobed_route
-    if route == "tree" and space.costly and not seems_metric(space, prepared):
+    if route == "tree" and space.properties.expensive and not seems_metric(space, prepared):
         route = "scan"
     tree = None
     if route != "scan":
@@ -169,14 +169,14 @@ def plan_search(
     else:
         scan = job_on(index or build_tree(space, prepared, workers))
     if tree is not None:
-        scan_seconds = TWO_WAY_SHARE * scan.probe("scan", workers)[0] + OFFER_SECONDS * rule.k
+        scan_seconds = TWO_WAY_SHARE * scan.probe("scan", workers)[0] + OFFER_SECONDS * spec.k
         if tree_seconds < scan_seconds:
             return tree, "tree"
     return scan, "scan"
 
 
 def query_job(
-    index: Index, items: Items, rule: Rule, ranks: Array, workers: Workers
+    index: Index, items: Items, spec: ListSpec, ranks: Array, workers: Workers
 ) -> tuple[Job, Array]:
     """A job for items from outside the index, and the order into which it puts them."""
     queries = index.space.prepare(items, workers)
@@ -188,7 +188,7 @@ def query_job(
         homes = np.searchsorted(ascending, sizes[order]).astype(np.int32)
     else:
         order, homes = np.arange(len(items), dtype=np.int32), np.zeros(len(items), np.int32)
-    job = Job(index, rule.among(len(index)), ranks, queries.take(order, workers), None, homes)
+    job = Job(index, spec.among(len(index)), ranks, queries.take(order, workers), None, homes)
     return job, order
 
 

@@ -10,7 +10,7 @@ from ..metrics.items import Items
 from ..runtime.arrays import Array, inverse
 from ..runtime.threads import Workers
 from .index import TILE, Index
-from .lists import Lists, Rule
+from .lists import Lists, ListSpec
 from .planner import CLEARLY_PRUNED, UNPROBED, query_job
 
 MOST_KEPT_K = 1024  # a lookup for more neighbours would hold much memory, and save little time
@@ -19,15 +19,13 @@ MOST_KEPT_K = 1024  # a lookup for more neighbours would hold much memory, and s
 class Lookup:
     """A search of one tile, kept between calls: setting it up takes longer than running it."""
 
-    def __init__(self, index: Index, rule: Rule, ranks: Array, queries: Prepared) -> None:
-        self.rule, self.nodes = rule, index.nodes()
+    def __init__(self, index: Index, spec: ListSpec, ranks: Array, queries: Prepared) -> None:
+        self.spec, self.nodes = spec, index.nodes()
         self.measure = index.space.measure(queries, index.points)
         self.measure.checkpoint = Workers().checkpoint
-        selection = rule.among(len(index)).selection(TILE, ranks, None)
-        self.search = _core.search.Search(
-            self.measure, selection, np.empty(TILE, np.int32), None, 0
-        )
-        self.lists = Lists.empty(TILE, TILE * rule.k)
+        selection = spec.among(len(index)).selection(TILE, ranks, None)
+        self.search = _core.Search(self.measure, selection, np.empty(TILE, np.int32), None, 0)
+        self.lists = Lists.empty(TILE, TILE * spec.k)
         self.output, self.found = self.lists.output(), self.lists
 
     def find(self, queries: Prepared, count: int) -> Lists:
@@ -43,23 +41,23 @@ class Finder:
 
     def __init__(self, index: Index, ranks: Array, route: str) -> None:
         self.index, self.ranks, self.route = index, ranks, route
-        self._looks_up = index.vantages is not None and not index.space.costly
+        self._looks_up = index.vantages is not None and not index.space.properties.expensive
         self._kept = threading.local()
 
-    def is_few(self, n_items: int, rule: Rule) -> bool:
+    def is_few(self, n_items: int, spec: ListSpec) -> bool:
         """Whether `search` would need no threads and next to no memory."""
-        return n_items <= TILE and rule.k <= MOST_KEPT_K and self._looks_up
+        return n_items <= TILE and spec.k <= MOST_KEPT_K and self._looks_up
 
-    def search(self, items: Items, rule: Rule, workers: Workers) -> Lists:
+    def search(self, items: Items, spec: ListSpec, workers: Workers) -> Lists:
         """Each item's list. They may last only until this thread's next search."""
         index, route, n = self.index, self.route, len(items)
-        if self.is_few(n, rule):
+        if self.is_few(n, spec):
             queries, kept = index.space.prepare(items, workers), self._kept
             lookup = getattr(kept, "lookup", None)
-            if lookup is None or (lookup.rule is not rule and lookup.rule != rule):
-                lookup = kept.lookup = Lookup(index, rule, self.ranks, queries)
+            if lookup is None or (lookup.spec is not spec and lookup.spec != spec):
+                lookup = kept.lookup = Lookup(index, spec, self.ranks, queries)
             return lookup.find(queries, n)
-        job, order = query_job(index, items, rule, self.ranks, workers)
+        job, order = query_job(index, items, spec, self.ranks, workers)
         if route == "auto":
             route = index.space.route or "tree"
             if index.space.route is None and n >= UNPROBED:

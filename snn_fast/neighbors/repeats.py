@@ -11,10 +11,10 @@ from ..metrics.items import Items
 from ..runtime import memory
 from ..runtime.arrays import Array
 from ..runtime.threads import Workers
-from .lists import Lists, Rule
+from .lists import Lists, ListSpec
 from .planner import plan_search, warn_not_a_metric
 
-RuleFor = Callable[[int], Rule]  # an automatic k depends on the number of points
+SpecFor = Callable[[int], ListSpec]  # an automatic k depends on the number of points
 MAX_POINTS = 2**31 - 65  # point numbers are int32, with room for a tile's overhang
 
 
@@ -31,7 +31,7 @@ class Neighborhood:
     They stay out of the index, and `point_of_row` gives them the last copy that is in it.
     """
 
-    rule: Rule
+    spec: ListSpec
     lists: Lists
     ranks: Array  # what orders ties: hashes, or under ties="first" rows
     point_of_row: Array
@@ -66,16 +66,16 @@ class Points:
 
 
 def merge_repeats(
-    metric: Metric, items: Items, rule: Rule, workers: Workers, rows: Array | None = None
+    metric: Metric, items: Items, spec: ListSpec, workers: Workers, rows: Array | None = None
 ) -> Points:
     """`rows`, ascending, has the items' row numbers where those are not their positions."""
     check_count(len(items))
     ranks, firsts = metric.identify(items, rows, workers)
-    if not rule.keep_ties:
+    if not spec.keep_ties:
         ranks = (np.arange(len(items)) if rows is None else rows).view(np.uint64)
     if firsts is not None:
         kept, point_of_row = group_copies(
-            firsts, 1 if rule.keep_ties else min(rule.k, len(items)) + 1
+            firsts, 1 if spec.keep_ties else min(spec.k, len(items)) + 1
         )
         if len(kept) < len(items):
             return Points(items.take(kept, workers), ranks[kept], kept, point_of_row)
@@ -85,31 +85,31 @@ def merge_repeats(
 def find_neighborhood(
     metric: Metric,
     items: Items,
-    rule_for: RuleFor,
+    spec_for: SpecFor,
     algorithm: str,
     workers: Workers,
     has_room: Callable[[float], bool] = memory.fits,
 ) -> Neighborhood:
-    rule = rule_for(len(items))
-    points = merge_repeats(metric, items, rule, workers)
-    if rule.keep_ties:
-        rule = rule_for(len(points.items))
+    spec = spec_for(len(items))
+    points = merge_repeats(metric, items, spec, workers)
+    if spec.keep_ties:
+        spec = spec_for(len(points.items))
     space = metric.space(points.items)
-    if space.route != "tree" or space.costly:
-        rule = replace(rule, with_distances=True)  # they cost little here, and caps are common
-    job, route = plan_search(space, points.items, rule, points.ranks, algorithm, workers)
+    if space.route != "tree" or space.properties.expensive:
+        spec = replace(spec, with_distances=True)  # they cost little here, and caps are common
+    job, route = plan_search(space, points.items, spec, points.ranks, algorithm, workers)
     try:
         lists = job.run(route, workers, has_room)
-    except _core.search.NotAMetric:
+    except _core.NotAMetric:
         warn_not_a_metric()
-        job, route = plan_search(space, points.items, rule, points.ranks, "scan", workers)
+        job, route = plan_search(space, points.items, spec, points.ranks, "scan", workers)
         lists = job.run(route, workers, has_room)
-    if not rule.with_distances and lists.capped.any():  # a capped list's links depend on them
-        lists = replace(job, rule=replace(job.rule, with_distances=True)).run(route, workers)
-    found = Neighborhood(rule, lists, job.ranks, job.index.positions, route=route)
+    if not spec.with_distances and lists.capped.any():  # a capped list's links depend on them
+        lists = replace(job, spec=replace(job.spec, with_distances=True)).run(route, workers)
+    found = Neighborhood(spec, lists, job.ranks, job.index.positions, route=route)
     if points.kept is not None and points.point_of_row is not None:
         found.point_of_row = found.point_of_row[points.point_of_row]
-        if rule.keep_ties:
+        if spec.keep_ties:
             found.weights = np.bincount(found.point_of_row)
         else:
             found.surplus = np.flatnonzero(

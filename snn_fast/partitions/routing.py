@@ -16,7 +16,7 @@ from ..metrics import Metric
 from ..metrics.items import Items
 from ..neighbors.index import TILE, Index, build_tree, measures, threads_for
 from ..runtime.arrays import Array
-from ..runtime.context import Runner
+from ..runtime.context import Context
 from ..runtime.store import Store
 from ..runtime.threads import Workers, ranges
 from .budget import Plan
@@ -38,7 +38,7 @@ class Batch:
         return np.concatenate(rows), Items.join(items)
 
 
-class Pile(NamedTuple):
+class Bucket(NamedTuple):
     """One child's rows. `table` has a row for each run: the record's start and its length."""
 
     store: Store
@@ -83,7 +83,7 @@ class Fork:
             return np.split(order, np.cumsum(sizes[:-1]))
         top = with_space(self.top, metric)
         groups: list[list[Array]] = [[] for _ in range(self.n_children)]
-        firsts = np.arange(self.n_children + 1) * (_core.search.LEAF_SIZE << 2 * self.height)
+        firsts = np.arange(self.n_children + 1) * (_core.LEAF_SIZE << 2 * self.height)
         size = max(1 << 17, 512 * self.n_children)  # stays in cache on the way down
 
         def send(block: tuple[int, int]) -> tuple[Array, list[int]]:
@@ -122,9 +122,7 @@ class Fork:
         n_tiles = max(1, (1 << 16) // self.n_children)
         room, found = np.empty((n_tiles * self.n_children + 1, 3), np.int64), []
         for block in ranges(len(items), n_tiles * TILE):
-            count = _core.search.find_reached(
-                measure, top.nodes(), self.height, reaches, *block, room
-            )
+            count = _core.find_reached(measure, top.nodes(), self.height, reaches, *block, room)
             found.append(room[:count][np.take(wanted, room[:count, 0])])
         tiles = np.concatenate(found)
         tiles = tiles[np.argsort(tiles[:, 0], kind="stable")]
@@ -145,7 +143,7 @@ def storable(index: Index) -> Index:
 
     Being a copy, this also leaves the cached positions behind.
     """
-    return replace(index, space=None if index.space.costly else index.space)  # type: ignore[arg-type]
+    return replace(index, space=None if index.space.properties.expensive else index.space)  # type: ignore[arg-type]
 
 
 def with_space(index: Index, metric: Metric) -> Index:
@@ -200,8 +198,8 @@ def split(
     metric: Metric,
     plan: Plan,
     store: Store,
-    runner: Runner,
-) -> tuple[Fork, list[Pile]]:
+    context: Context,
+) -> tuple[Fork, list[Bucket]]:
     """Route the rows of `batches`, each of which has `load_rows`, into piles."""
     wanted = max(2, int(np.ceil(n_rows / (FILL * plan.partition_rows))))
     # Too many children would cut a block into records too small to read quickly.
@@ -210,22 +208,22 @@ def split(
         wanted = min(int(np.ceil(wanted**0.5)), most)
     fork = Fork(name, wanted)
     if by_distance:
-        leaf = _core.search.LEAF_SIZE
+        leaf = _core.LEAF_SIZE
         fits = [h for h in range(SAMPLE_HEIGHT + 1) if wanted * leaf << 2 * h <= plan.block_rows]
         fork.height = max(fits, default=0)
         size = wanted * leaf << 2 * fork.height
-        sample = Items.join(runner.map(_draw, batches(), size / n_rows, phase="sampling"))
+        sample = Items.join(context.map(_draw, batches(), size / n_rows, phase="sampling"))
         sample = sample.take(
             np.random.default_rng(0).permutation(np.resize(np.arange(len(sample)), size))
         )
-        fork.top = grow_top(metric, sample, runner.workers)
+        fork.top = grow_top(metric, sample, context.workers)
     store.save(f"fork.{name}", fork)
     jobs: Iterable[Any] = (_Numbered(*job) for job in enumerate(batches()))
     if isinstance(given := batches(), list):
         jobs = [_Numbered(*job) for job in enumerate(given)]
     if fork.top is None and not metric.scatters_alike:
-        runner = Runner(runner.workers, runner.budget)
-    tables = np.stack(runner.map(_route, jobs, metric, store, name, phase="partitioning"))
+        context = Context(context.workers, context.budget)
+    tables = np.stack(context.map(_route, jobs, metric, store, name, phase="partitioning"))
     fork.children = [None] * wanted
-    piles = [Pile(store, name, child, tables[:, child].copy()) for child in range(wanted)]
-    return fork, [pile for pile in piles if pile.n_rows]
+    buckets = [Bucket(store, name, child, tables[:, child].copy()) for child in range(wanted)]
+    return fork, [bucket for bucket in buckets if bucket.n_rows]

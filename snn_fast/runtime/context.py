@@ -1,15 +1,19 @@
-"""Where tasks run: on this process's threads or, with `DaskRunner`, on a cluster.
+"""What a job runs on: its threads, its memory, its scratch and, with `DaskContext`, a cluster.
 
 A task is `step(job, workers, *args)`. It reads and writes scratch files, and returns little.
 """
 
 import ctypes
-from collections.abc import Callable, Iterable, Sized
+from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from . import memory
+from .scratch import PathLike, private_folder, require_room, scratch_root
+from .spill import SpillArrays
+from .store import Store
 from .threads import Workers
 
 Step = Callable[..., Any]
@@ -28,13 +32,19 @@ def return_free_memory() -> None:
     _malloc_trim()(0)
 
 
-class Runner:
+class Context:
     """`budget` is the memory for the whole job here, and `task_budget` for each task."""
 
     is_remote = False
 
-    def __init__(self, workers: Workers, memory_limit: float | str | None) -> None:
+    def __init__(
+        self,
+        workers: Workers,
+        memory_limit: float | str | None = None,
+        scratch_dir: PathLike | None = None,
+    ) -> None:
         self.workers = workers
+        self.scratch_dir = scratch_dir
         self._limit = None if memory_limit is None else memory.parse_size(memory_limit)
         self._budget: float | None = None
 
@@ -58,7 +68,19 @@ class Runner:
     def task_budget(self) -> float:
         return self.budget / self.n_tasks
 
-    def share(self, folder: Path) -> None:
+    def spill_arrays(self, budget: float) -> SpillArrays:
+        return SpillArrays(scratch_root(self.scratch_dir), budget)
+
+    @contextmanager
+    def open_store(self, n_bytes: float) -> Iterator[Store]:
+        """A store for the tasks, if there is room for `n_bytes` in it."""
+        root = scratch_root(self.scratch_dir)
+        with private_folder(root) as folder:
+            self.check_folder(folder)
+            require_room(root, n_bytes)
+            yield Store(folder)
+
+    def check_folder(self, folder: Path) -> None:
         """Make sure that every task can use this folder."""
 
     def close(self) -> None:

@@ -13,7 +13,8 @@ from typing import Any
 
 from .. import _core
 from . import memory
-from .context import Runner, Step
+from .context import Context, Step
+from .scratch import PathLike
 from .threads import Workers
 
 WORKER_SHARE = 0.4  # of a Dask worker's own limit, which it starts to enforce at 0.6
@@ -23,13 +24,19 @@ TASKLESS = 1.0
 PATIENCE = 1.0  # seconds of waiting between looks for stranded tasks
 
 
-class DaskRunner(Runner):
+class DaskContext(Context):
     """`memory_limit` holds for each worker process. Every task has one thread."""
 
     is_remote = True
 
-    def __init__(self, workers: Workers, memory_limit: float | str | None, client: Any) -> None:
-        super().__init__(workers, memory_limit)
+    def __init__(
+        self,
+        workers: Workers,
+        memory_limit: float | str | None,
+        scratch_dir: PathLike | None,
+        client: Any,
+    ) -> None:
+        super().__init__(workers, memory_limit, scratch_dir)
         if not hasattr(client, "scheduler_info"):
             raise TypeError(f"client must be a dask.distributed.Client, not {client!r}")
         self.client = client
@@ -51,7 +58,7 @@ class DaskRunner(Runner):
             self._task_budget = min(self.client.run(_worker_budget).values())
         return self._task_budget
 
-    def share(self, folder: Path) -> None:
+    def check_folder(self, folder: Path) -> None:
         token = folder / uuid.uuid4().hex
         token.touch()
         reports = self.client.run(_worker_report, token)

@@ -37,7 +37,7 @@ def release(array: Array) -> None:
         mapping.madvise(mmap.MADV_DONTNEED)
 
 
-class Arena:
+class SpillArrays:
     """Keeps about `budget` bytes resident, for passes whose accesses lie near one another."""
 
     def __init__(self, root: Path | None = None, budget: float = np.inf) -> None:

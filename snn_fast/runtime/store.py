@@ -10,16 +10,14 @@ import os
 import pickle
 import struct
 import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from .context import Runner
-from .scratch import PathLike, private_folder, require_room, scratch_root, writing_to
+from .scratch import writing_to
 
 HEADER = struct.Struct("<qq")  # the record's size, and its pickle's
 ALIGNMENT = 64
@@ -79,13 +77,3 @@ class Store:
     def delete(self, pattern: str) -> None:
         for path in self.folder.glob(pattern):
             path.unlink()
-
-
-@contextmanager
-def open_store(scratch_dir: PathLike | None, n_bytes: float, runner: Runner) -> Iterator[Store]:
-    """A store for the runner's tasks, if there is room for `n_bytes` in it."""
-    root = scratch_root(scratch_dir)
-    with private_folder(root) as folder:
-        runner.share(folder)
-        require_room(root, n_bytes)
-        yield Store(folder)

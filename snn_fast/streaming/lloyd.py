@@ -29,7 +29,7 @@ ROUNDING = 1e-11  # of its magnitude: a row this near to its centre is on it
 
 def count_groups(n_clusters: int, width: int) -> tuple[int, int]:
     """The groups of centres, and the packs in each. A row's bounds stay about its own size."""
-    n_packs = -(-n_clusters // _core.lloyd.PACK_SIZE)
+    n_packs = -(-n_clusters // _core.PACK_SIZE)
     if n_clusters * (width + 2) <= UNBOUNDED[_core.variant] and width <= WIDEST_UNBOUNDED:
         return 0, n_packs
     group_packs = -(-n_packs // max(width // 2, 8))
@@ -48,7 +48,7 @@ class Frame:
 
     @staticmethod
     def around(centers: Array) -> "Frame":
-        k, pack = len(centers), _core.lloyd.PACK_SIZE
+        k, pack = len(centers), _core.PACK_SIZE
         origin = np.sort(centers, axis=0)[k // 2]
         moved = centers - origin
         extents = np.sort(np.abs(moved).max(axis=1))
@@ -91,7 +91,7 @@ class Order(NamedTuple):
     def once(centers: Array, **options: Any) -> "Order":
         frame = Frame.around(centers)
         return Order(
-            None, centers, frame, _core.lloyd.lay_out(centers, centers, frame), True, **options
+            None, centers, frame, _core.lay_out_centers(centers, centers, frame), True, **options
         )
 
 
@@ -115,7 +115,7 @@ def carry_out(rows: Rows, order: Order) -> Tally:
     if order.fresh:
         state[order.key] = np.empty(len(values), np.int32)
         state[order.key, "bounds"] = np.empty((1 + n_groups, len(values)), np.float32)
-    work = _core.lloyd.Pass(
+    work = _core.LloydPass(
         order.centers, order.frame, order.layout, state[order.key], state[order.key, "bounds"]
     )
     sums = np.zeros((len(order.centers), values.shape[1] + 3)) if order.adds else None
@@ -178,7 +178,7 @@ class Run:
         self.take: Callable[[Tally], None] = self._update
 
     def order(self) -> Order:
-        layout = _core.lloyd.lay_out(self.centers, self._previous, self._frame)
+        layout = _core.lay_out_centers(self.centers, self._previous, self._frame)
         self._previous = self.centers
         return Order(self.key, self.centers, self._frame, layout, **self._asked)
 
@@ -255,7 +255,7 @@ class Run:
 def converge(stream: Stream, starts: list[Array], max_iter: int, tol: float) -> Run:
     """Run every start in the same passes, and return the best."""
     runs = [Run(key, centers, max_iter, tol) for key, centers in enumerate(starts)]
-    with stream.runner.workers.bar("Lloyd's passes", None) as report:
+    with stream.context.workers.bar("Lloyd's passes", None) as report:
         while going := [run for run in runs if run.inertia is None]:
             tallies = run_pass(stream, [run.order() for run in going])
             for run, tally in zip(going, tallies, strict=True):

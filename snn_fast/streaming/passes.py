@@ -16,11 +16,10 @@ from ..data.reader import Block, Reader
 from ..data.sources import NpyFile, Sliced, Streamed
 from ..metrics.items import Items
 from ..runtime.arrays import Array
-from ..runtime.context import Runner
-from ..runtime.dask import DaskRunner
-from ..runtime.scratch import PathLike, scratch_root
-from ..runtime.spill import Arena
-from ..runtime.store import Store, open_store
+from ..runtime.context import Context
+from ..runtime.dask import DaskContext
+from ..runtime.spill import SpillArrays
+from ..runtime.store import Store
 from ..runtime.threads import Workers, ranges
 from .folding import Fold, Rows, Step, Subtree, joined, total
 from .resident import Shares
@@ -43,7 +42,7 @@ class Staged:
 
 
 @dataclass
-class Chore:
+class Task:
     number: int
     block: Block | Staged
     weights: Array | None
@@ -51,21 +50,21 @@ class Chore:
 
 
 def _work(
-    chores: list[Chore], workers: Workers, step: Step, fold: Fold, args: Any, shelf: Any
+    tasks: list[Task], workers: Workers, step: Step, fold: Fold, args: Any, shelf: Any
 ) -> list[Subtree]:
     """`shelf` is None, or the store and the names of the old and the new state."""
 
-    def run(chore: Chore) -> Subtree:
+    def run(task: Task) -> Subtree:
         workers.checkpoint()
-        start, state = chore.block.start, chore.state
+        start, state = task.block.start, task.state
         if state is None:
             state = shelf[0].load(f"{shelf[1]}.{start}") if shelf and shelf[1] else {}
-        result = step(Rows(start, chore.block.load(), chore.weights, state), workers, *args)
+        result = step(Rows(start, task.block.load(), task.weights, state), workers, *args)
         if shelf:
             shelf[0].save(f"{shelf[2]}.{start}", state)
-        return Subtree(chore.number, 1, result)
+        return Subtree(task.number, 1, result)
 
-    return joined(map(run, chores), fold)
+    return joined(map(run, tasks), fold)
 
 
 def _stage(block: Block, workers: Workers, store: Store) -> Staged:
@@ -79,49 +78,48 @@ class Stream:
     def __init__(
         self,
         reader: Reader,
-        runner: Runner,
-        scratch_dir: PathLike | None,
+        context: Context,
         stack: ExitStack,
         state_bytes: float,
         weights: Array | None = None,
     ) -> None:
         """`state_bytes` is what the steps keep for each row."""
         assert reader.head is not None
-        self.reader, self.runner, self.weights, self.n_passes = reader, runner, weights, 0
+        self.reader, self.context, self.weights, self.n_passes = reader, context, weights, 0
         values = reader.head.values
         self.size = RAGGED_BLOCK_ROWS
         if values.ndim == 2:
             self.size = min(max(BLOCK_VALUES // values.shape[1], 256), MOST_BLOCK_ROWS)
-        self._scratch_dir, self._stack, self._state_bytes = scratch_dir, stack, state_bytes
+        self._stack, self._state_bytes = stack, state_bytes
         self._store: Store | None = None
         self._held: list[Any] | None = None
         self._states: dict[int, dict[Any, Any]] = {}
         self._state_name: str | None = None
         self._shares: Shares | None = None
-        if isinstance(runner, DaskRunner):
-            self._hand_out(runner)
+        if isinstance(context, DaskContext):
+            self._hand_out(context)
         elif isinstance(reader.source, Sliced) and reader.source.n_rows <= self.size:
             self._hold()
 
-    def _hand_out(self, runner: DaskRunner) -> None:
+    def _hand_out(self, context: DaskContext) -> None:
         """Leave the rows with the workers if they fit, and else where the workers can read them."""
         source, store = self.reader.source, self.store()
 
         def fits() -> bool:
             need = 2 * self.n_rows * (self.reader.row_bytes + self._state_bytes)
-            return need <= runner.n_tasks * runner.task_budget
+            return need <= context.n_tasks * context.task_budget
 
         is_dask = isinstance(source, Sliced) and source.is_dask
         if not (isinstance(source, NpyFile) or (is_dask and fits())):
-            self._held = runner.map(_stage, self.reader.blocks(self.size), store, phase="storing")
+            self._held = context.map(_stage, self.reader.blocks(self.size), store, phase="storing")
         if fits():
             n_blocks = -(-self.n_rows // self.size)
-            each = -(-n_blocks // runner.n_tasks)
+            each = -(-n_blocks // context.n_tasks)
             if self._held is None:
                 portions = [[block] for block in self.reader.blocks(each * self.size)]
             else:
                 portions = [self._held[slice(*run)] for run in ranges(n_blocks, each)]
-            self._shares = Shares(portions, self.size, self.weights, store, runner)
+            self._shares = Shares(portions, self.size, self.weights, store, context)
 
     @property
     def n_rows(self) -> int:
@@ -130,22 +128,20 @@ class Stream:
     def store(self) -> Store:
         if self._store is None:
             need = 2 * self._state_bytes * (self.reader.source.n_rows or 0)
-            self._store = self._stack.enter_context(
-                open_store(self._scratch_dir, need, self.runner)
-            )
+            self._store = self._stack.enter_context(self.context.open_store(need))
         return self._store
 
     def _fits(self, row_bytes: float) -> bool:
         """Half of the budget is left for the blocks that are being worked on."""
-        return not self.runner.is_remote and self.runner.fits(2 * self.n_rows * row_bytes)
+        return not self.context.is_remote and self.context.fits(2 * self.n_rows * row_bytes)
 
     def _hold(self) -> None:
         def hold(block: Block) -> Block:
             return replace(block, origin=block.load())
 
-        self._held = self.runner.workers.map(hold, self.reader.blocks(self.size), "reading")
+        self._held = self.context.workers.map(hold, self.reader.blocks(self.size), "reading")
 
-    def _chores(self, in_memory: bool) -> Iterator[Chore]:
+    def _tasks(self, in_memory: bool) -> Iterator[Task]:
         source = self.reader.source
         may_hold = self._held is None and source.n_rows and not isinstance(source, Streamed)
         if may_hold and self._fits(self.reader.row_bytes + self._state_bytes):
@@ -155,7 +151,7 @@ class Stream:
             if self.weights is not None:
                 weights = self.weights[block.start : block.start + self.size]
             state = self._states.setdefault(block.start, {}) if in_memory else None
-            yield Chore(number, block, weights, state)
+            yield Task(number, block, weights, state)
 
     def fold(self, step: Step, fold: Fold, *args: Any, keeps_state: bool = False) -> Any:
         """One pass of `step(rows, workers, *args)`. Only with `keeps_state` does state last."""
@@ -174,31 +170,31 @@ class Stream:
         shelf = None
         if keeps_state and not in_memory:
             shelf = (self.store(), self._state_name, f"state{self.n_passes}")
-        chores = self._chores(in_memory)
-        if self._held is not None and len(self._held) == 1 and not self.runner.is_remote:
-            result = _work(list(chores), self.runner.workers, step, fold, args, shelf)[0].result
+        tasks = self._tasks(in_memory)
+        if self._held is not None and len(self._held) == 1 and not self.context.is_remote:
+            result = _work(list(tasks), self.context.workers, step, fold, args, shelf)[0].result
         else:
-            result = total(self._map(chores, step, fold, args, shelf), fold)
+            result = total(self._map(tasks, step, fold, args, shelf), fold)
         if shelf:
             shelf[0].delete(f"{shelf[1]}.*")
             self._state_name = shelf[2]
         return result
 
-    def _map(self, chores: Iterator[Chore], *args: Any) -> Iterator[Subtree]:
+    def _map(self, tasks: Iterator[Task], *args: Any) -> Iterator[Subtree]:
         """The tasks' results, a few at a time, so that they never pile up."""
-        runner, run_length = self.runner, 1
+        context, run_length = self.context, 1
         if not isinstance(self.reader.source, Sliced) and self._held is None:
             n_blocks = None  # the chores carry their rows, and must be drawn as they are needed
         else:
             n_blocks = -(-self.n_rows // self.size)
-            most = TASK_BYTES / (self.size * self.reader.row_bytes) if runner.is_remote else 16
-            run_length = max(int(min(most, n_blocks / runner.n_tasks / 4)), 1)
-        runs = iter(lambda: list(islice(chores, run_length)), [])
-        with runner.workers.bar(f"pass {self.n_passes}", n_blocks) as report:
+            most = TASK_BYTES / (self.size * self.reader.row_bytes) if context.is_remote else 16
+            run_length = max(int(min(most, n_blocks / context.n_tasks / 4)), 1)
+        runs = iter(lambda: list(islice(tasks, run_length)), [])
+        with context.workers.bar(f"pass {self.n_passes}", n_blocks) as report:
             done = 0
             for first in runs:
-                results = runner.map(
-                    _work, chain([first], islice(runs, 16 * runner.n_tasks - 1)), *args
+                results = context.map(
+                    _work, chain([first], islice(runs, 16 * context.n_tasks - 1)), *args
                 )
                 yield from chain.from_iterable(results)
                 done += len(results) * run_length
@@ -214,23 +210,22 @@ class Stream:
 
     def collect(self, key: Any) -> Array:
         """The labels that the last pass left under this key in each block's state."""
-        arena = Arena()
+        spill = SpillArrays()
         if not self._states:
-            arena = Arena(scratch_root(self._scratch_dir), 4 * self.runner.budget)
-        labels = arena.zeros(self.n_rows, np.int32)
+            spill = self.context.spill_arrays(4 * self.context.budget)
+        labels = spill.zeros(self.n_rows, np.int32)
         for number, values in enumerate(self._labels(key)):
             labels[number * self.size :][: self.size] = values
-            arena.release()
+            spill.release()
         return labels
 
 
 @contextmanager
 def open_stream(
     reader: Reader,
-    runner: Runner,
-    scratch_dir: PathLike | None,
+    context: Context,
     state_bytes: float = 0,
     weights: Array | None = None,
 ) -> Iterator[Stream]:
     with ExitStack() as stack:
-        yield Stream(reader, runner, scratch_dir, stack, state_bytes, weights)
+        yield Stream(reader, context, stack, state_bytes, weights)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime.arrays import Array
-from ..runtime.dask import DaskRunner, seal
+from ..runtime.dask import DaskContext, seal
 from ..runtime.store import Store
 from ..runtime.threads import Workers, ranges
 from .folding import Fold, Rows, Step, Subtree, joined, total
@@ -95,17 +95,17 @@ class Shares:
         size: int,
         weights: Array | None,
         store: Store,
-        runner: DaskRunner,
+        context: DaskContext,
     ) -> None:
-        self.store, self.runner, self.n_logged = store, runner, 0
+        self.store, self.context, self.n_logged = store, context, 0
         if weights is not None:
             store.save("weights", weights)
         jobs = [Portion(stretches, weights is not None) for stretches in portions]
-        runner.hold(_make_share, jobs, size, store)
+        context.hold(_make_share, jobs, size, store)
 
     def fold(self, step: Step, fold: Fold, args: Any, keeps_state: bool) -> Any:
         log = (self.store, self.n_logged) if keeps_state else None
-        found = self.runner.visit(_pass, step, fold, args, log)
+        found = self.context.visit(_pass, step, fold, args, log)
         if keeps_state:
             self.store.save(f"pass.{self.n_logged}", seal((step, args)))
             self.n_logged += 1
@@ -113,5 +113,5 @@ class Shares:
 
     def labels(self, key: Any) -> Iterator[Array]:
         """Block by block."""
-        for name in self.runner.visit(_store_labels, key, self.store, self.n_logged):
+        for name in self.context.visit(_store_labels, key, self.store, self.n_logged):
             yield from self.store.load(name, mapped=True)

@@ -58,7 +58,7 @@ def _reduce(sums: Array, k: int, stream: Stream) -> Array:
         np.arange(k),
         weights,
         ceiling,
-        stream.runner.workers,
+        stream.context.workers,
     )
     totals = np.zeros((k, sums.shape[1]))
     np.add.at(totals, medoids.labels[0], sums)

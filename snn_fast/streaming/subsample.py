@@ -44,7 +44,7 @@ def nearest(choices: Choices, items: Items, workers: Workers) -> Any:
         found = np.zeros(len(items), np.int32), np.empty(len(items))
         last = first + choices.size
         workers.map(
-            lambda block: _core.search.find_nearest(measure(), first, last, *found, *block), blocks
+            lambda block: _core.find_nearest(measure(), first, last, *found, *block), blocks
         )
         return found
 
@@ -75,10 +75,10 @@ def best_sample(
 
     As many samples as fit are drawn in one pass and costed in the next.
     """
-    runner, each = stream.runner, size * (3 * stream.reader.row_bytes + 32)
+    context, each = stream.context, size * (3 * stream.reader.row_bytes + 32)
     at_once = n_samplings
-    if not runner.fits(24 * each * n_samplings):  # a fold holds several lists of samples
-        at_once = max(1, int(runner.budget / 24 / each))
+    if not context.fits(24 * each * n_samplings):  # a fold holds several lists of samples
+        at_once = max(1, int(context.budget / 24 / each))
     best: tuple[float, Sample, Array] | None = None
     pool = None
     for first in range(0, n_samplings, at_once):

@@ -76,7 +76,7 @@ class Swapper:
 
         def judge(block: tuple[int, int]) -> tuple[Array, Array]:
             changes = np.tile(np.append(medoids.removal, 0), (block[1] - block[0], 1))
-            _core.search.add_swap_costs(measure(), *arrays, block[0], changes)
+            _core.add_swap_costs(measure(), *arrays, block[0], changes)
             return changes[:, :-1].argmin(axis=1), changes[:, :-1].min(axis=1) + changes[:, -1]
 
         blocks = self.workers.blocks(len(candidates), 128, max(128, (1 << 15) // len(self.names)))

@@ -9,32 +9,32 @@ from ...data.sources import Sliced, Source, join_chunks
 from ...metrics.validation import numeric_rows, refuse_rows
 from ...runtime.arrays import Array
 from ...runtime.threads import Workers
-from ..lists import Lists, Rule, choose, collect
-from ..repeats import Neighborhood, RuleFor, check_count
+from ..lists import Lists, ListSpec, choose, collect
+from ..repeats import Neighborhood, SpecFor, check_count
 
 BAD_DISTANCE = "has a distance that is negative, NaN or inf. Negative values in data are refused"
 
 
-def read_precomputed(source: Source, rule_for: RuleFor, workers: Workers) -> Neighborhood:
+def read_precomputed(source: Source, spec_for: SpecFor, workers: Workers) -> Neighborhood:
     if not isinstance(source, Sliced):
         source = Sliced(join_chunks(list(source.chunks()) or [[]]))
     n = source.n_rows
     if not n:
         raise ValueError("X has 0 rows (0 samples), and at least 1 is needed")
     check_count(n)
-    rule = rule_for(n)
+    spec = spec_for(n)
     head = source.read(0, 1)
     width = (head if issparse(head) else numeric_rows(head, "precomputed")).shape[1]
     if width != n:
         raise ValueError(f"metric='precomputed' needs a square matrix, and this is {n} x {width}")
     rows = np.arange(n)
     ranks = rows.view(np.uint64)
-    own_ranks = ranks if rule.keep_ties else None
+    own_ranks = ranks if spec.keep_ties else None
     if issparse(head):
-        lists = choose(graph_candidates(source.data), rule, ranks, own_ranks, workers)
+        lists = choose(graph_candidates(source.data), spec, ranks, own_ranks, workers)
     else:
-        lists = matrix_lists(source, rule.among(n), ranks, own_ranks, workers)
-    return Neighborhood(rule, lists, ranks, rows.astype(np.int32), symmetric=False)
+        lists = matrix_lists(source, spec.among(n), ranks, own_ranks, workers)
+    return Neighborhood(spec, lists, ranks, rows.astype(np.int32), symmetric=False)
 
 
 def graph_candidates(matrix: Any) -> Lists:
@@ -56,7 +56,7 @@ def graph_candidates(matrix: Any) -> Lists:
 
 
 def matrix_lists(
-    source: Sliced, rule: Rule, ranks: Array, own_ranks: Array | None, workers: Workers
+    source: Sliced, spec: ListSpec, ranks: Array, own_ranks: Array | None, workers: Workers
 ) -> Lists:
     n = source.n_rows
 
@@ -67,7 +67,7 @@ def matrix_lists(
         np.fill_diagonal(rows[:, start:], 0)
         if not (rows.min() >= 0 and rows.max() < np.inf):
             refuse_rows(~((rows >= 0) & (rows < np.inf)), start, BAD_DISTANCE)
-        rule.selection(1, ranks, own_ranks).choose_from_rows(rows, start, output)
+        spec.selection(1, ranks, own_ranks).choose_from_rows(rows, start, output)
 
     size = max(1, (1 << 17) // n)
-    return collect(fill, workers.blocks(n, size, size), rule, workers, "finding neighbours")
+    return collect(fill, workers.blocks(n, size, size), spec, workers, "finding neighbours")

@@ -4,19 +4,20 @@ import pickle
 
 import numpy as np
 import pytest
-from cases import CASES, case
-from test_snn import random_rule
+from cases import CASES, case, random_rule
 
 from snn_fast import SNN
 from snn_fast.datasets import make_three_discs
-from snn_fast.partitions.index import Forest
+from snn_fast.partitions.index import PartitionedIndex
 
 
 @pytest.fixture
 def forests(monkeypatch):
     """The forests that were grown, to show that a job really went to disk."""
-    grown, grow = [], Forest.grow
-    monkeypatch.setattr(Forest, "grow", lambda *args: grown.append(grow(*args)) or grown[-1])
+    grown, grow = [], PartitionedIndex.grow
+    monkeypatch.setattr(
+        PartitionedIndex, "grow", lambda *args: grown.append(grow(*args)) or grown[-1]
+    )
     return grown
 
 

@@ -152,7 +152,7 @@ def test_restarts_share_passes_and_keep_the_best():
 
 
 def test_the_reservoir_is_uniform(small_blocks):
-    from snn_fast.api.base import open_runner
+    from snn_fast.api.base import open_context
     from snn_fast.data.files import open_source
     from snn_fast.data.reader import Reader
     from snn_fast.metrics.vectors import Coordinates
@@ -160,8 +160,8 @@ def test_the_reservoir_is_uniform(small_blocks):
 
     reader = Reader(open_source(lambda: iter(np.array_split(np.zeros((600, 1)), 7))), Coordinates())
     with (
-        open_runner(StreamingKMeans()) as runner,
-        passes.open_stream(reader, runner, None) as stream,
+        open_context(StreamingKMeans()) as context,
+        passes.open_stream(reader, context) as stream,
     ):
         rows = np.array(
             [s.rows for s in draw_samples(stream, [(5, seed_for(0, i)) for i in range(4000)])]

@@ -6,23 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import reference
-from cases import CASES, case, rows_of
+from cases import CASES, case, random_rule, rows_of
 from sklearn.cluster import DBSCAN
 from sklearn.metrics import adjusted_rand_score
 
 from snn_fast import SNN, ClusteringWarning, _core, neighbor_table
 from snn_fast.datasets import make_three_discs
-
-
-def random_rule(rng, D):
-    k = int(rng.choice([2, 5, 9, 16]))
-    return k, int(rng.integers(k)), {
-        "max_distance": rng.choice([None, np.quantile(D, 0.03), np.quantile(D, 0.2)]),
-        "min_cluster_size": int(rng.choice([1, 2, 6])),
-        "min_overlap": float(rng.choice([0, 0, 0.3, 0.5])),
-        "min_links": int(rng.choice([0, 0, 2, k // 2 + 1])),
-        "ties": str(rng.choice(["keep", "keep", "first"])),
-    }  # fmt: skip
 
 
 @pytest.mark.parametrize("name", CASES)

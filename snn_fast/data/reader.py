@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from ..metrics import Metric
+from ..metrics.columns import is_table
 from ..metrics.items import Items
-from ..metrics.validation import is_table
 from ..runtime import memory
 from ..runtime.arrays import Array
 from ..runtime.context import Context
@@ -21,6 +21,10 @@ from .sources import NpyFile, Sliced, Source, count_rows
 
 HEAD_ROWS = 64
 ENCODED_AT_ONCE = 1 << 20  # bytes
+
+
+def encode(metric: Metric, chunk: Any, first_row: int) -> Items:
+    return metric.encode(metric.fitted_columns(chunk), first_row)
 
 
 @dataclass
@@ -35,7 +39,7 @@ class Block:
     def load(self) -> Items:
         if isinstance(self.origin, Items):
             return self.origin
-        return self.metric.encode(self.origin.read(self.start, self.stop), self.start)
+        return encode(self.metric, self.origin.read(self.start, self.stop), self.start)
 
     def load_rows(self) -> tuple[Array, Items]:
         return np.arange(self.start, self.stop), self.load()
@@ -47,7 +51,7 @@ class Block:
         return None
 
     def given(self, rows: Any) -> "Block":
-        return Block(self.start, self.stop, self.metric, self.metric.encode(rows, self.start))
+        return Block(self.start, self.stop, self.metric, encode(self.metric, rows, self.start))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A task gets a file's name, or else only its own rows."""
@@ -61,7 +65,9 @@ class Reader:
     """With `fitting`, the metric first learns from the source, and no rows at all is an error."""
 
     def __init__(self, source: Source, metric: Metric, fitting: bool = True) -> None:
-        self.source, self.metric = source, metric
+        self.source = source
+        self.metric = metric
+        self._fitting = fitting
         if fitting:
             metric.learn(source.chunks)
         # A stream's first pass is begun here, and carried on by whoever reads next.
@@ -70,7 +76,7 @@ class Reader:
         if isinstance(source, Sliced):
             n_first = source.n_rows if source.is_small else HEAD_ROWS
             raw = source.read(0, n_first) if source.n_rows else None
-            first = None if raw is None else metric.encode(raw, 0)
+            first = None if raw is None else encode(metric, raw, 0)
             self._whole = first if n_first >= source.n_rows else None
             self._as_it_is = isinstance(raw, np.ndarray) and bool(
                 first and np.may_share_memory(first.values, raw)
@@ -86,7 +92,7 @@ class Reader:
         if first and first.offsets is not None and isinstance(source, Sliced) and not self._whole:
             # Lengths may drift along a sorted file.
             starts = range(HEAD_ROWS, source.n_rows, max(source.n_rows // 16, 64 * HEAD_ROWS))
-            sample = [first, *(metric.encode(source.read(s, s + HEAD_ROWS), s) for s in starts)]
+            sample = [first, *(encode(metric, source.read(s, s + HEAD_ROWS), s) for s in starts)]
             self.row_bytes = sum(map(metric.bytes_of, sample)) / sum(map(len, sample))
 
     def count_rows(self) -> int:
@@ -144,7 +150,12 @@ class Reader:
     def _encoded_chunks(self) -> Iterator[Items]:
         start = 0
         for chunk in self.source.chunks():
-            yield chunk if isinstance(chunk, Items) else self.metric.encode(chunk, start)
+            if isinstance(chunk, Items):
+                yield chunk
+            elif self._fitting:  # a column that only later chunks have must not be dropped unseen
+                yield self.metric.encode(chunk, start)
+            else:
+                yield encode(self.metric, chunk, start)
             start += count_rows(chunk)
 
     def blocks(self, size: int) -> Iterable[Block]:
@@ -200,7 +211,8 @@ class Reader:
         # A DataFrame's slice costs as much for a few rows as for thousands.
         least = 8192 if is_table(source.data) else 256
         blocks, values = self.blocks(max(self.rows_in(ENCODED_AT_ONCE), least)), self.head.values
-        if values.ndim == 1 or isinstance(source.data, list):  # whose dtype may yet widen
+        may_widen = isinstance(source.data, list) or source.vector_length  # in dtype
+        if values.ndim == 1 or may_widen:
             return Items.join(workers.map(Block.load, blocks, "reading"))
         whole = np.empty((source.n_rows, values.shape[1]), values.dtype)
 

@@ -8,6 +8,7 @@ import pickle
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from functools import cached_property
 from itertools import starmap
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,8 @@ from typing import Any
 import numpy as np
 from scipy.sparse import coo_array, issparse, vstack
 
+from ..metrics.columns import is_table, vector_length
+from ..metrics.packed_bits import LowBitFirst
 from ..runtime.arrays import Array
 from ..runtime.scratch import PathLike
 from ..runtime.spool import Spool
@@ -22,6 +25,7 @@ from ..runtime.threads import ranges
 
 CHUNK_CELLS = 1 << 17  # values in a chunk, where the caller does not choose
 READ_AHEAD_CELLS = 1 << 25
+UNKNOWN_WIDTH = 64  # what the items of a list or a sparse matrix are taken to have
 
 
 def count_rows(data: Any) -> int:
@@ -42,7 +46,18 @@ def join_chunks(chunks: list[Any]) -> Any:
         return sys.modules["pandas"].concat(chunks)
     if isinstance(chunks[0], list):
         return [item for chunk in chunks for item in chunk]
-    return np.concatenate(chunks)
+    if is_table(chunks[0]) and hasattr(chunks[0], "vstack"):
+        return sys.modules["polars"].concat(chunks, how="vertical_relaxed")
+    joined = np.concatenate(chunks)
+    return joined.view(LowBitFirst) if isinstance(chunks[0], LowBitFirst) else joined
+
+
+def from_arrow(chunk: Any) -> Any:
+    """A table becomes a DataFrame, and a column of strings or vectors a list of them."""
+    if hasattr(chunk, "column_names"):
+        return chunk.to_pandas(integer_object_nulls=True)
+    column = np.asarray(chunk)
+    return column.tolist() if column.dtype == object else column
 
 
 def checked_csr(matrix: Any) -> Any:
@@ -84,13 +99,9 @@ def as_sliceable(data: Any) -> Any:
     return data
 
 
-def usual_rows(data: Any) -> int:
-    width = 64 if issparse(data) or not hasattr(data, "shape") else math.prod(data.shape[1:])
-    return max(1, CHUNK_CELLS // max(width, 1))
-
-
 class Source:
     n_rows: int | None = None  # unknown until a stream has been read through
+    kind: str | None = None  # what a parsed file holds
 
     def chunks(self) -> Iterator[Any]:
         raise NotImplementedError
@@ -121,15 +132,34 @@ class Sliced(Source):
     def is_dask(self) -> bool:
         return hasattr(type(self.data), "__dask_graph__")
 
+    @cached_property
+    def vector_length(self) -> int | None:
+        """That of the first row, if the rows are the cells of one column of vectors."""
+        shape = getattr(self.data, "shape", (self.n_rows,))
+        if not self.n_rows or shape[1:] not in ((), (1,)) or self.is_dask:
+            return None
+        if isinstance(self.data, list):
+            return None
+        first = self.read(0, 1)
+        return vector_length(np.fromiter(first, object) if isinstance(first, list) else first)
+
+    @property
+    def usual_rows(self) -> int:
+        """In a chunk."""
+        width = UNKNOWN_WIDTH
+        if hasattr(self.data, "shape") and not issparse(self.data):
+            width = math.prod(self.data.shape[1:])
+        return max(1, CHUNK_CELLS // max(self.vector_length or width, 1))
+
     @property
     def is_small(self) -> bool:
-        return self.n_rows <= usual_rows(self.data) and not self.is_dask
+        return self.n_rows <= self.usual_rows and not self.is_dask
 
     def read(self, start: int, stop: int) -> Any:
         is_all = not start and stop >= self.n_rows and hasattr(self.data, "iloc")
         chunk = self.data if is_all else cut(self.data, slice(start, stop))
-        if hasattr(chunk, "schema") and hasattr(chunk, "column_names"):  # Arrow's
-            return chunk.to_pandas(integer_object_nulls=True)
+        if hasattr(chunk, "to_pylist"):
+            return from_arrow(chunk)
         return chunk.compute() if self.is_dask else chunk
 
     def for_pass(self) -> "Sliced":
@@ -142,13 +172,13 @@ class Sliced(Source):
         return ReadAhead(self.data, grain[0]) if is_modest else self
 
     def chunks(self) -> Iterator[Any]:
-        size = max(usual_rows(self.data), getattr(self.data, "chunksize", [0])[0])
+        size = max(self.usual_rows, getattr(self.data, "chunksize", [0])[0])
         return starmap(self.for_pass().read, ranges(self.n_rows, size))
 
     def rows(self, chosen: Array) -> Any:
         if isinstance(self.data, np.ndarray | list) and not isinstance(self, NpyFile):
             return cut(self.data, chosen)
-        if len(chosen) > self.n_rows / usual_rows(self.data):
+        if len(chosen) > self.n_rows / self.usual_rows:
             return super().rows(chosen)
         return join_chunks([copied(self.read(row, row + 1)) for row in chosen])
 
@@ -263,6 +293,8 @@ class Spooled(Source):
             if chunk is None:
                 self.n_rows = self._n_read
             else:
+                if self.kind == "fingerprints":
+                    chunk = chunk.view(LowBitFirst)
                 self._kept.append(chunk)
                 self._n_read += count_rows(chunk)
             self._failed = False

@@ -12,8 +12,11 @@ import numpy as np
 from .. import _core
 from ..runtime.arrays import Array
 from ..runtime.threads import Workers, ranges
+from .columns import are_numbered, column_names, select
 from .items import Items
-from .validation import is_table
+
+HASHED_AT_ONCE = 1 << 20  # bytes; fewer are not worth a thread
+SUSPECTS_AT_ONCE = 1 << 20  # so that Ctrl-C gets its turn
 
 
 class Prepared(NamedTuple):
@@ -97,6 +100,17 @@ class Metric:
     def learn(self, chunks: Callable[[], Iterable[Any]]) -> None:
         """Read the data beforehand, if the distance depends on all of it."""
 
+    def fitted_columns(self, chunk: Any) -> Any:
+        """New rows with just the fitted columns, in their order, where both have names."""
+        columns = column_names(chunk) if self.names else None
+        if not columns or not self.names or (are_numbered(columns) and are_numbered(self.names)):
+            return chunk
+        return select(chunk, columns, self.names)
+
+    def plane(self, chunk: Any) -> tuple[Array, list[str]] | None:
+        """Points to draw and the titles of their two axes, if these rows need no projection."""
+        return None
+
     def encode(self, chunk: Any, first_row: int) -> Items:
         """Check rows and convert them. Errors count rows from `first_row`."""
         raise NotImplementedError
@@ -126,7 +140,7 @@ class Metric:
     def scatter(self, items: Items, rows: Array | None, workers: Workers) -> Array:
         """A 63-bit number for each item, the same for equal items."""
         hashes = np.empty(len(items), np.uint64)
-        least = max(1, (len(items) << 20) // (items.nbytes + 1))
+        least = max(1, len(items) * HASHED_AT_ONCE // (items.nbytes + 1))
         workers.cover(len(items), least, 32 * least, self.hash_block, items, hashes)
         return hashes
 
@@ -137,24 +151,27 @@ class Metric:
 
         `rows` has the items' row numbers, where those are not their positions.
         """
-        hashes, n = self.scatter(items, rows, workers), len(items)
-        cells, suspects = np.zeros(1 << (2 * n).bit_length(), np.uint8), np.empty(n, np.int32)
+        n = len(items)
+        hashes = self.scatter(items, rows, workers)
+        cells = np.zeros(1 << (2 * n).bit_length(), np.uint8)
+        suspects = np.empty(n, np.int32)
         count = _core.find_suspects(hashes, cells, suspects)
-        table, lags = np.zeros(1 << (2 * count).bit_length(), np.int32), np.zeros(n, np.int32)
+        table = np.zeros(1 << (2 * count).bit_length(), np.int32)
+        lags = np.zeros(n, np.int32)  # from each item back to the first that equals it
         found = [
             _core.find_repeats(*items.flat, hashes, table, suspects[start:stop], lags)
-            for start, stop in ranges(count, 1 << 20)
+            for start, stop in ranges(count, SUSPECTS_AT_ONCE)
         ]
         return hashes, np.arange(n, dtype=np.int32) - lags if any(found) else None
 
     def check_columns(self, chunk: Any, n_columns: int, first_row: int) -> None:
-        names = list(chunk.columns) if is_table(chunk) else None
+        columns = column_names(chunk)
         if self.n_columns is None:
-            self.n_columns, self.names = n_columns, names
+            self.n_columns, self.names = n_columns, columns
         if n_columns != self.n_columns:
             raise ValueError(
                 f"the rows from {first_row} on have {n_columns} columns, but the data had"
                 f" {self.n_columns} when first read"
             )
-        if names and self.names and names != self.names:
-            raise ValueError(f"the columns are {names}, but were {self.names} when first read")
+        if columns and self.names and columns != self.names:
+            raise ValueError(f"the columns are {columns}, but were {self.names} when first read")

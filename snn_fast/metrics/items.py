@@ -11,6 +11,12 @@ from ..runtime.arrays import Array, gather_runs, offsets_of, take
 from ..runtime.threads import Workers
 
 
+def _are_offsets(offsets: Array, n_values: int) -> bool:
+    if offsets.ndim != 1 or len(offsets) < 2:
+        return False
+    return bool(offsets[0] == 0 and offsets[-1] == n_values and np.all(offsets[1:] >= offsets[:-1]))
+
+
 @dataclass
 class Items:
     """Item i is `values[i]` or, where items differ in length, `values[offsets[i]:offsets[i+1]]`."""
@@ -25,10 +31,7 @@ class Items:
         sound = values.ndim == (1 if offsets is not None or values.dtype == object else 2)
         if offsets is not None:
             offsets = np.require(offsets, np.int64, ["C", "A"])
-            sound &= offsets.ndim == 1 and len(offsets) > 1 and offsets[0] == 0
-            sound = (
-                sound and offsets[-1] == len(values) and bool(np.all(offsets[1:] >= offsets[:-1]))
-            )
+            sound = sound and _are_offsets(offsets, len(values))
         elif values.dtype.kind == "f":
             sound &= bool(np.isfinite(values).all())
         if not sound or (offsets is None and not values.size):

@@ -1,10 +1,11 @@
 """Tables of categories (Hamming) and of mixed columns (Gower).
 
 Both are a weighted mean over columns of min(1, scale * |difference|), on cells that are
-float64 keys. A categorical column has the largest scale there is.
+float64 codes. A categorical column has the largest scale there is.
 """
 
 from collections.abc import Callable, Iterable, Mapping
+from datetime import time
 from numbers import Number
 from typing import Any, Self
 
@@ -14,24 +15,32 @@ from scipy.sparse import issparse
 from ..runtime.arrays import Array
 from ..runtime.threads import ranges
 from .base import Metric, Prepared, Space
+from .columns import in_order_of, is_table, positions_of, vector_length, vectors_in
 from .items import Items
-from .validation import check_two_dimensions, is_table, refuse_rows, suggestion
+from .packed_bits import LowBitFirst, look_like_bits
+from .validation import check_two_dimensions, refuse_rows, suggestion
 from .value_codes import (
     MISSING,
     as_microseconds,
-    category_key,
+    category_code,
+    codes_of,
     is_missing,
-    keys_of,
     microseconds,
     numbered,
+    since_midnight,
 )
 from .vectors import LARGEST_VALUE, VectorSpace
 
-FARTHEST_NUMBER = -(2.0**700)  # the keys of text and of missing cells lie below this
+FARTHEST_NUMBER = -(2.0**700)  # the codes of text and of missing cells lie below this
 BLOCK_CELLS = 1 << 17
+CATEGORY_SCALE = 2.0**1023  # under which any difference is a whole mismatch
+SKETCH_SLACK = 2.0**-21
+MISSING_SKETCH = 4  # more than 1 away from any number's sketch, which is clipped to -1..2
 
 
-def columns_of(chunk: Any, metric: str) -> list[Any]:
+def columns_of(chunk: Any, metric: str, first_row: int) -> list[Any]:
+    if vector_length(chunk) is not None:
+        chunk = vectors_in(chunk, first_row)
     if hasattr(chunk, "iloc") and is_table(chunk):
         check_two_dimensions(chunk.shape)
         return [column for _, column in chunk.items()]
@@ -53,14 +62,14 @@ def is_declared_categorical(column: Any) -> bool:
 
 
 def cells_of(column: Any) -> Array:
-    """A column's keys. Times count as numbers: microseconds."""
+    """A column's codes. Times count as numbers: microseconds."""
     if getattr(column.dtype, "tz", None) is not None:
         column = column.dt.tz_convert(None)
     if hasattr(column, "factorize") and (
         column.dtype == object or not isinstance(column.dtype, np.dtype)
     ):
-        codes, distinct = column.array.factorize()
-        return np.append(cells_of(np.asarray(distinct)), MISSING)[codes]
+        places, distinct = column.array.factorize()
+        return np.append(cells_of(np.asarray(distinct)), MISSING)[places]
     array = np.asarray(column)
     if array.dtype.kind == "f" and str(column.dtype).startswith(("Int", "UInt")):
         array = np.array(column.to_list(), object)  # Polars made floats of them, for a null's sake
@@ -71,7 +80,7 @@ def cells_of(column: Any) -> Array:
         exact = 2.0**53 if array.dtype.kind in "iu" else -FARTHEST_NUMBER
         if not (np.abs(cells) >= exact).any():
             return np.where(np.isnan(cells), MISSING, cells)
-    return keys_of(array.tolist(), category_key, np.float64)
+    return codes_of(array.tolist(), category_code, np.float64)
 
 
 def measurements_of(column: Any) -> Array | None:
@@ -85,10 +94,13 @@ def measurements_of(column: Any) -> Array | None:
     if array.dtype.kind == "O":
         if isinstance(array[0], str):
             return None
-        distinct = dict.fromkeys(values := array.tolist(), np.nan)
+        values = array.tolist()
+        distinct = dict.fromkeys(values, np.nan)
         for value in distinct:
-            if (time := as_microseconds(value)) is not None:
-                distinct[value] = time
+            if isinstance(value, time):
+                distinct[value] = since_midnight(value)
+            elif (moment := as_microseconds(value)) is not None:
+                distinct[value] = moment
             elif isinstance(value, Number) and not isinstance(value, bool | complex):
                 distinct[value] = float(value)  # type: ignore[arg-type]
             elif not is_missing(value):
@@ -106,31 +118,54 @@ class Hamming(Metric):
         self.given_weights = weights
 
     def columns(self, chunk: Any, first_row: int) -> list[Any]:
-        columns = columns_of(chunk, self.name)
+        columns = columns_of(chunk, self.name, first_row)
         is_first = self.n_columns is None
         self.check_columns(chunk, len(columns), first_row)
         if is_first:
-            self.weights = self.weights_for(self.names or list(range(len(columns))))
-            self.lows, self.highs = np.full((2, len(columns)), [[np.inf], [-np.inf]])
+            self.check_form(chunk)
+            self.weights = self.weights_for(self.labels())
+            self.given_weights = self.weights  # plain data, whatever was given
+            self.lows = np.full(len(columns), np.inf)
+            self.highs = np.full(len(columns), -np.inf)
             self.numeric = np.zeros(len(columns), bool)
         return columns
 
-    def weights_for(self, names: list[Any]) -> Array:
-        given = self.given_weights
-        if isinstance(given, Mapping):
-            if unknown := [name for name in given if name not in names]:
-                raise ValueError(f"weights names columns that the data do not have: {unknown}")
-            given = [given.get(name, 1.0) for name in names]
-        weights = np.ones(len(names)) if given is None else np.array(given, np.float64)
-        if weights.shape != (len(names),) or not (weights.min() >= 0 < weights.sum() < np.inf):
+    def check_form(self, chunk: Any) -> None:
+        """Packed bits would be compared a byte at a time, as if each byte were a category."""
+        rows = chunk if vector_length(chunk) is None else vectors_in(chunk, 0)
+        first = rows[0] if isinstance(rows, list | np.ndarray) else None
+        if getattr(first, "dtype", None) != np.uint8:
+            return
+        if isinstance(chunk, LowBitFirst) or look_like_bits(np.asarray(rows)):
             raise ValueError(
-                f"weights must be {len(names)} numbers, one for each column, none negative and"
+                "these uint8 rows look like packed bits, and metric='hamming' would take each byte"
+                " for a category. For bits, pass np.unpackbits(X, axis=1) or use"
+                " metric='tanimoto'; for categories, pass X.astype('int16')"
+            )
+
+    def labels(self) -> list[Any]:
+        """Each column's name, or else its position. A column of vectors names none of them."""
+        if self.names and len(self.names) == self.n_columns:
+            return self.names
+        return list(range(self.n_columns or 0))
+
+    def weights_for(self, columns: list[Any]) -> Array:
+        given = self.given_weights
+        weights = np.ones(len(columns))
+        if isinstance(given, Mapping):
+            for column, weight in given.items():
+                weights[positions_of([column], columns, "weights")] = weight
+        elif given is not None:
+            weights = np.array(in_order_of(columns, given), np.float64)
+        if weights.shape != (len(columns),) or not (weights.min() >= 0 < weights.sum() < np.inf):
+            raise ValueError(
+                f"weights must be {len(columns)} numbers, one for each column, none negative and"
                 f" not all zero; got {given!r}"
             )
         return weights
 
     def title(self, number: int) -> str:
-        return f"column {self.names[number] if self.names else number!r}"
+        return f"column {self.labels()[number]!r}"
 
     def read(self, convert: Callable[[Any], Array | None], columns: list[Any], number: int) -> Any:
         try:
@@ -145,9 +180,8 @@ class Hamming(Metric):
         kept = np.flatnonzero(self.weights).tolist()
         cells = np.empty((len(kept), len(columns[0])))
         for out, number in zip(cells, kept, strict=True):
-            found = self.read(
-                measurements_of if self.numeric[number] else cells_of, columns, number
-            )
+            convert = measurements_of if self.numeric[number] else cells_of
+            found = self.read(convert, columns, number)
             if found is None:
                 raise ValueError(f"{self.title(number)} was numeric when fitted, and now is not")
             if self.numeric[number]:
@@ -169,9 +203,29 @@ class Gower(Hamming):
     learns = True
     parameters = ("weights", "categorical")  # type: ignore[assignment]
 
-    def __init__(self, weights: Any = None, categorical: Iterable[Any] = ()) -> None:
+    def __init__(self, weights: Any = None, categorical: Any = ()) -> None:
         super().__init__(weights)
-        self.categorical = [categorical] if isinstance(categorical, str) else list(categorical)
+        self.categorical = categorical
+
+    def check_form(self, chunk: Any) -> None:
+        """Bytes are numbers here."""
+
+    def categorical_mask(self) -> Array:
+        """`categorical` is a column, some columns by name or position, or a mask over them all."""
+        columns = self.labels()
+        given = () if self.categorical is None else self.categorical
+        if isinstance(given, str) or not isinstance(given, Iterable):
+            given = [given]
+        listed = list(given)
+        if listed and all(isinstance(entry, bool | np.bool_) for entry in listed):
+            if len(listed) != len(columns):
+                raise ValueError(
+                    f"categorical is a mask of {len(listed)} values, for {len(columns)} columns"
+                )
+            return np.array(in_order_of(columns, given if hasattr(given, "iloc") else listed), bool)
+        mask = np.zeros(len(columns), bool)
+        mask[positions_of(listed, columns, "categorical")] = True
+        return mask
 
     def learn(self, chunks: Callable[[], Iterable[Any]]) -> None:
         """A column is numeric if every cell in it is a number, a time or missing."""
@@ -179,10 +233,8 @@ class Gower(Hamming):
         for chunk in chunks():
             columns = self.columns(chunk, first_row)
             if not first_row:
-                names = self.names or list(range(len(columns)))
-                if unknown := [name for name in self.categorical if name not in names]:
-                    raise ValueError(f"categorical names columns that the data lack: {unknown}")
-                self.numeric[:] = [name not in self.categorical for name in names]
+                self.categorical = self.categorical_mask()  # plain data, whatever was given
+                self.numeric[:] = ~self.categorical
             for number in np.flatnonzero(self.numeric).tolist():
                 is_coded = is_declared_categorical(columns[number])
                 found = None if is_coded else self.read(measurements_of, columns, number)
@@ -195,14 +247,20 @@ class Gower(Hamming):
 
 
 class TableSpace(VectorSpace):
-    """A sketch has numbers as shares of their range, and categories numbered."""
+    """A sketch has numbers as fractions of their range, and categories numbered."""
 
     def __init__(self, cells: Array, lows: Array, spans: Array, weights: Array) -> None:
-        self.kind, self.zoom, self.single, self.axes = "mixed", 1.0, True, None
-        self.weights, self.unit = weights, float(weights.sum())
+        self.kind = "mixed"
+        self.zoom = 1.0
+        self.single = True
+        self.axes = None
+        self.weights = weights
+        self.unit = float(weights.sum())
         self.numeric = spans > 1e-300
         self.lows = lows[self.numeric]
-        self.scales = np.divide(1, spans, out=np.full(len(spans), 2.0**1023), where=self.numeric)
+        self.scales = np.divide(
+            1, spans, out=np.full(len(spans), CATEGORY_SCALE), where=self.numeric
+        )
         size = BLOCK_CELLS // cells.shape[1] + 1
         blocks = (cells[a:b, ~self.numeric] for a, b in ranges(len(cells), size))
         self.vocabulary = np.unique(np.concatenate([[MISSING], *map(np.unique, blocks)]))
@@ -212,13 +270,15 @@ class TableSpace(VectorSpace):
 
     def _sketch(self, values: Array, sketches: Array, slack: Array, start: int, stop: int) -> None:
         assert self.scales is not None
-        cells, sketches, slack[start:stop] = values[start:stop], sketches[start:stop], 2.0**-21
+        cells = values[start:stop]
+        sketches = sketches[start:stop]
+        slack[start:stop] = SKETCH_SLACK
         sketches[:, ~self.numeric] = numbered(self.vocabulary, cells[:, ~self.numeric])
         if len(self.lows):
             numbers = cells[:, self.numeric]
             with np.errstate(over="ignore"):
-                shares = ((numbers - self.lows) * self.scales[self.numeric]).clip(-1, 2)
-            sketches[:, self.numeric] = np.where(numbers == MISSING, 4, shares)
+                fractions = ((numbers - self.lows) * self.scales[self.numeric]).clip(-1, 2)
+            sketches[:, self.numeric] = np.where(numbers == MISSING, MISSING_SKETCH, fractions)
 
     def is_tight(self, points: Prepared) -> bool:
         return len(self.vocabulary) < 2**24  # beyond which float32 gives two the same number

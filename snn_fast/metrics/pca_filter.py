@@ -61,10 +61,10 @@ def principal_axes(values: Array, center: Array, zoom: float) -> Axes | None:
             vectors = basis @ np.linalg.eigh(reduced.T @ reduced)[1][:, : -count - 1 : -1]
             if filter_well(sample, Axes(vectors, 1)):
                 return Axes(vectors, 1)
-        share = np.square(sample @ vectors[:, :count]).sum() / (np.square(sample).sum() or 1)
+        explained = np.square(sample @ vectors[:, :count]).sum() / (np.square(sample).sum() or 1)
     if vectors.shape[1] == width:
-        return Axes(vectors, 0) if share >= 0.5 else None
-    return Axes(vectors, width) if share >= 0.5 + 0.5 * count / width else None
+        return Axes(vectors, 0) if explained >= 0.5 else None
+    return Axes(vectors, width) if explained >= 0.5 + 0.5 * count / width else None
 
 
 def filter_well(sample: Array, axes: Axes) -> bool:

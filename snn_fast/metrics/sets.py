@@ -13,16 +13,23 @@ from scipy.sparse import csr_array, issparse
 
 from .. import _core
 from ..runtime.arrays import Array, offsets_of
+from ..runtime.checks import one_of
 from ..runtime.threads import Workers
 from .base import Metric, Prepared, Space
 from .items import Items
+from .packed_bits import REVERSED_BYTE, LowBitFirst, look_like_counts
 from .validation import as_list, check_size, numeric_rows, refuse_rows
-from .value_codes import element_key, keys_of, numbered
+from .value_codes import codes_of, element_code, numbered
 
 TABLE_ROWS = 1 << 16  # the most that the kernel's table can tell apart
 # Set bits to a word, above which counting words beats adding up a table row for each bit.
 DENSE_BITS = {"avx512": 3, "avx2": 24, "baseline": 64}
 NOT_BINARY = "has a value other than 0 and 1"
+FEWEST_CHECKED = 8  # new rows that are worth checking for counts
+DENSITY_ROWS = 256  # the sample that tells dense bits from sparse ones
+
+# The forms in which rows arrive. All but the last say which bit is which.
+UNPACKED, ORDERED, UNORDERED = "unpacked", "packed in a known order", "packed"
 
 
 def to_words(packed: Array) -> Array:
@@ -43,13 +50,40 @@ def bit_positions(words: Array, dtype: type) -> Items:
 
 
 class Jaccard(Metric):
-    def __init__(self, name: str) -> None:
+    """Under the name "tanimoto", rows of uint8 are packed bits."""
+
+    parameters = ("bitorder",)
+    bitorder: str | None = None  # of the user's packed rows, as in `np.packbits`
+    form: str | None = None  # that of the first rows
+
+    def __init__(self, name: str, bitorder: str | None = None) -> None:
         self.name = name
-        self.packed: bool | None = None  # fixed by the first rows
+        if bitorder is not None:
+            self.bitorder = one_of("bitorder", bitorder, ("big", "little"))
+        self.packed: bool | None = None  # whether items are words; fixed by the first rows
+
+    def check_form(self, form: str) -> None:
+        if self.packed is None:
+            self.form = form
+        if self.form not in (None, form) and UNORDERED in (self.form, form):
+            which = "the fitted rows" if self.form == UNORDERED else "these rows"
+            raise ValueError(
+                f"{which} are uint8, so they are taken for packed bits, and their bit order is"
+                " ambiguous beside rows in another form. Give all rows in one form, or fit with"
+                " metric_params={'bitorder': 'big'} for np.packbits' default, or 'little' for the"
+                " order of FPS files. Pass bits that are not packed as bool"
+            )
+
+    def check_bits(self, chunk: Any, form: str, n_bits: int, first_row: int) -> None:
+        self.check_form(form)
+        is_other_form = self.form not in (None, form)
+        if is_other_form and self.n_columns and -(-n_bits // 8) == -(-self.n_columns // 8):
+            n_bits = self.n_columns  # packing pads a row to whole bytes
+        self.check_columns(chunk, n_bits, first_row)
 
     def encode(self, chunk: Any, first_row: int) -> Items:
         if issparse(chunk):
-            self.check_columns(chunk, chunk.shape[1], first_row)
+            self.check_bits(chunk, UNPACKED, chunk.shape[1], first_row)
             if not self.packed:
                 self.packed = False
                 return self.encode_sparse(chunk, first_row)
@@ -57,6 +91,7 @@ class Jaccard(Metric):
         if isinstance(as_list(chunk[:1])[0], Set):
             if self.packed:
                 raise ValueError("the fitted data were rows of bits, and these are sets")
+            self.check_form(UNPACKED)
             self.packed = False
             return self.encode_sets(as_list(chunk), first_row)
         words = self.encode_dense(chunk, first_row)
@@ -65,11 +100,15 @@ class Jaccard(Metric):
         return Items(words) if self.packed else bit_positions(words, np.uint64)
 
     def encode_dense(self, chunk: Any, first_row: int) -> Array:
-        rows = numeric_rows(chunk, self.name)
-        is_packed = self.name == "tanimoto" and rows.dtype == np.uint8
-        self.check_columns(chunk, rows.shape[1] * (8 if is_packed else 1), first_row)
-        if is_packed:
-            return to_words(rows)
+        has_order = isinstance(chunk, LowBitFirst)
+        rows = numeric_rows(np.asarray(chunk) if has_order else chunk, self.name, first_row)
+        if self.name == "tanimoto" and rows.dtype == np.uint8:
+            is_bit_a_column = self.form == UNPACKED and rows.shape[1] == self.n_columns
+            if has_order or not is_bit_a_column:
+                return self.encode_packed(
+                    chunk, rows, "little" if has_order else self.bitorder, first_row
+                )
+        self.check_bits(chunk, UNPACKED, rows.shape[1], first_row)
         if rows.dtype != bool:
             advice = (
                 "packed bits need dtype uint8 and metric='tanimoto', lists of elements must be"
@@ -77,6 +116,17 @@ class Jaccard(Metric):
             )
             refuse_rows((rows != 0) & (rows != 1), first_row, f"{NOT_BINARY}; {advice}")
         return to_words(np.packbits(rows.astype(bool, copy=False), axis=1, bitorder="little"))
+
+    def encode_packed(self, chunk: Any, rows: Array, bitorder: str | None, first_row: int) -> Array:
+        self.check_bits(chunk, ORDERED if bitorder else UNORDERED, 8 * rows.shape[1], first_row)
+        is_worth_checking = self.packed is None or len(rows) >= FEWEST_CHECKED
+        if bitorder is None and is_worth_checking and look_like_counts(rows):
+            raise ValueError(
+                "metric='tanimoto' takes uint8 rows for packed bits, and these look like counts."
+                " For counts, pass X > 0; if they are packed bits, say so with"
+                " metric_params={'bitorder': 'big'} or 'little'"
+            )
+        return to_words(REVERSED_BYTE[rows] if bitorder == "big" else rows)
 
     def encode_sparse(self, chunk: Any, first_row: int) -> Items:
         rows = csr_array(chunk, copy=True)
@@ -95,7 +145,7 @@ class Jaccard(Metric):
             raise ValueError(f"row {row} is a {others[0].__name__}, and the first rows are sets")
         offsets = offsets_of(np.fromiter(map(len, sets), np.int64, len(sets)))
         check_size(np.diff(offsets).max())
-        elements = keys_of(list(chain.from_iterable(sets)), element_key, np.uint64)
+        elements = codes_of(list(chain.from_iterable(sets)), element_code, np.uint64)
         owners = np.repeat(np.arange(len(sets)), np.diff(offsets))
         return Items(elements[np.lexsort((elements, owners))], offsets)
 
@@ -113,7 +163,7 @@ class BitSpace(Space):
     """Sparse fingerprints are sketched by their bits' positions. Dense ones note their counts."""
 
     def __init__(self, words: Array) -> None:
-        sample = words[:: -(-len(words) // 256)]
+        sample = words[:: -(-len(words) // DENSITY_ROWS)]
         self.dense = np.bitwise_count(sample).mean() > DENSE_BITS[_core.variant]
 
     def prepare(self, items: Items, workers: Workers) -> Prepared:

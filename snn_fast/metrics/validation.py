@@ -9,12 +9,10 @@ from scipy.sparse import issparse
 from sklearn.utils import check_array
 
 from ..runtime.arrays import Array
+from .columns import check_vectors, vector_length, vectors_in
+from .columns import is_table as is_table
 
 LARGEST_ITEM = 10_000_000  # columns or elements; a tile of such rows takes gigabytes
-
-
-def is_table(chunk: Any) -> bool:
-    return hasattr(chunk, "columns")
 
 
 def as_list(chunk: Any) -> list[Any]:
@@ -44,7 +42,7 @@ def suggestion(chunk: Any) -> str:
     return "for other objects pass a function as the metric"
 
 
-def numeric_rows(chunk: Any, metric: str) -> Array:
+def numeric_rows(chunk: Any, metric: str, first_row: int = 0) -> Array:
     """A two-dimensional array of real numbers, of whatever dtype they have."""
     if isinstance(chunk, list) and np.ma.MaskedArray in map(type, chunk):
         with suppress(ValueError):
@@ -54,7 +52,14 @@ def numeric_rows(chunk: Any, metric: str) -> Array:
         with suppress(ValueError):  # far quicker than check_array, which will explain any trouble
             array = np.asarray(chunk if isinstance(chunk, list) else chunk.to_numpy())
     if type(array) is not np.ndarray or array.dtype.kind not in "biuf":
-        if issparse(array := chunk):
+        if vector_length(chunk) is not None:
+            return numeric_rows(vectors_in(chunk, first_row), metric, first_row)
+        if isinstance(chunk, list) and (
+            isinstance(chunk[0], list) or getattr(chunk[0], "ndim", 0) == 1
+        ):
+            check_vectors(chunk, first_row)
+        array = chunk
+        if issparse(chunk):
             raise ValueError(f"metric={metric!r} needs dense rows; {suggestion(chunk)}")
         if np.ma.isMaskedArray(chunk):
             array = np.ma.filled(chunk.astype(np.float64), np.nan)

@@ -1,11 +1,11 @@
-"""Fixed 64-bit keys for the values of categories and the elements of sets.
+"""Fixed 64-bit codes for the values of categories and the elements of sets.
 
-A key depends on the value alone, so chunks that are encoded apart still agree.
+A code depends on the value alone, so chunks that are encoded apart still agree.
 """
 
 import math
 from collections.abc import Callable, Set
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from hashlib import blake2b
 from numbers import Complex, Number
 from typing import Any
@@ -44,6 +44,13 @@ def as_microseconds(value: Any) -> float | None:
     return float(microseconds(np.asarray(value))) if is_time else None
 
 
+def since_midnight(value: time) -> float:
+    """A time of day in microseconds, in UTC if it has a zone."""
+    clock = datetime.combine(date.min, value.replace(tzinfo=None)) - datetime.min
+    in_utc = (clock - (value.utcoffset() or timedelta())) % timedelta(days=1)
+    return in_utc / timedelta(microseconds=1)
+
+
 def microseconds(times: Array) -> Array:
     return (times - np.zeros((), times.dtype)) / np.timedelta64(1, "us")
 
@@ -67,8 +74,8 @@ def digest(value: Any) -> int:
     return int.from_bytes(blake2b(text, digest_size=8).digest(), "little")
 
 
-def element_key(value: Any) -> int:
-    """A small natural number is its own key, as a sparse matrix's column would be."""
+def element_code(value: Any) -> int:
+    """A small natural number is its own code, as a sparse matrix's column would be."""
     number = None if isinstance(value, str) else as_float(value)
     if number is not None and number.is_integer() and 0 <= number < 2**53:
         return int(number)
@@ -78,8 +85,8 @@ def element_key(value: Any) -> int:
 MISSING = -np.finfo(np.float64).max / 2  # finite, so that missing cells compare equal
 
 
-def category_key(value: Any) -> float:
-    """A number or a time is its own key. Other values get one of 2**60 floats below -2**700."""
+def category_code(value: Any) -> float:
+    """A number or a time is its own code. Other values get one of 2**60 floats below -2**700."""
     if not isinstance(value, str):
         if is_missing(value):
             return MISSING
@@ -91,20 +98,20 @@ def category_key(value: Any) -> float:
     return -math.ldexp(2**52 + bits % 2**52, 700 + (bits >> 56))
 
 
-def keys_of(values: list[Any], key: Callable[[Any], Any], dtype: type) -> Array:
+def codes_of(values: list[Any], code_of: Callable[[Any], Any], dtype: type) -> Array:
     """Python runs once for each distinct value, and not for each row."""
     try:
-        keys = {value: key(value) for value in dict.fromkeys(values)}
+        codes = {value: code_of(value) for value in dict.fromkeys(values)}
     except TypeError as error:
         raise ValueError(f"categories and set elements must be hashable: {error}") from None
-    present = [found for found in keys.values() if found != MISSING]
+    present = [found for found in codes.values() if found != MISSING]
     if len(set(present)) < len(present):
         raise ValueError("some unequal values have the same repr; convert them to strings first")
-    return np.fromiter(map(keys.__getitem__, values), dtype, len(values))
+    return np.fromiter(map(codes.__getitem__, values), dtype, len(values))
 
 
-def numbered(vocabulary: Array, keys: Array) -> Array:
-    """Each key's place in a sorted vocabulary, counted from 1, or 0 if it is not there."""
-    places = np.searchsorted(vocabulary, keys, "right")
-    places *= vocabulary.take(places - 1) == keys
+def numbered(vocabulary: Array, codes: Array) -> Array:
+    """Each code's place in a sorted vocabulary, counted from 1, or 0 if it is not there."""
+    places = np.searchsorted(vocabulary, codes, "right")
+    places *= vocabulary.take(places - 1) == codes
     return places

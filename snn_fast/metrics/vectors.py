@@ -12,6 +12,7 @@ from ..runtime import memory
 from ..runtime.arrays import Array
 from ..runtime.threads import Workers, single_threaded_blas
 from .base import Metric, Prepared, Space
+from .columns import column_names, latitude_and_longitude, quoted, select
 from .items import Items
 from .pca_filter import Axes, principal_axes
 from .validation import numeric_rows, refuse_rows
@@ -21,11 +22,16 @@ LARGEST_VALUE = 1e150  # squares of differences must not overflow
 
 NARROW = 4  # columns up to which float64 lanes cost little, and the tree always wins
 WIDEST_SINGLE = 1 << 20  # columns beyond which a float32 sum has no useful bound
+FRAMING_ROWS = 64  # the sample that sets the centre and the zoom
+SAFE_ZOOM = 2.0**300
+BLURRED = 30  # a node is blurred if its radius is under this many times its sketches' slack
+MOST_BLURRED = 0.01  # the share of nodes beyond which float64 pays
+SKETCHED_AT_ONCE = 1 << 16  # values
 
 
 def finite_rows(chunk: Any, first_row: int, metric: str) -> Array:
     """C-ordered rows of float32 where that loses nothing, or else of float64."""
-    array = numeric_rows(chunk, metric)
+    array = numeric_rows(chunk, metric, first_row)
     dtype = array.dtype
     lossless = dtype.char == "f" or dtype.itemsize <= 2
     values = np.ascontiguousarray(array, np.float32 if lossless else np.float64)
@@ -54,6 +60,13 @@ class Minkowski(Metric):
 
     def space(self, items: Items, alike_everywhere: bool = False) -> Space:
         return VectorSpace(self.name, items.values, may_rotate=not alike_everywhere)
+
+    def plane(self, chunk: Any) -> tuple[Array, list[str]] | None:
+        if self.n_columns != 2:
+            return None
+        is_named = self.names is not None and len(self.names) == 2
+        titles = list(map(str, self.names or ())) if is_named else ["column 0", "column 1"]
+        return self.rows(chunk, 0).astype(np.float64), titles
 
     def is_narrow(self, items: Items) -> bool:
         return items.values.shape[1] <= NARROW
@@ -85,26 +98,61 @@ class Cosine(Minkowski):
             raise ValueError(f"row {first_row + empty} {problem}")
         return Items(units)
 
+    def plane(self, chunk: Any) -> None:
+        return None
+
 
 class Sphere(Minkowski):
-    """Items are unit vectors in three dimensions, whose chords order as the arcs do."""
+    """Items are unit vectors in three dimensions, whose chords order as the arcs do.
+
+    Named columns are read by their names. Rows without names have the order that was fitted.
+    """
+
+    longitude_first = False
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.half_turn = 180.0 if name == "great_circle" else math.pi
 
-    def encode(self, chunk: Any, first_row: int) -> Items:
+    def fitted_columns(self, chunk: Any) -> Any:
+        return chunk  # `angles` picks them, in a fit too
+
+    def angles(self, chunk: Any, first_row: int) -> Array:
+        """Each row's latitude and longitude."""
+        longitude_first = self.longitude_first
+        columns = column_names(chunk)
+        if columns and self.names:
+            chunk = super().fitted_columns(chunk)
+        elif columns and (found := latitude_and_longitude(columns)):
+            pair = [column for column in columns if column in found]
+            chunk = select(chunk, columns, pair)
+            longitude_first = pair != found
+            if self.n_columns is None:
+                self.longitude_first = longitude_first
+        elif columns and len(columns) > 2:
+            raise ValueError(
+                f"metric={self.name!r} needs two columns, latitude and longitude, and cannot tell"
+                f" which they are among {quoted(columns)}; pass just those two"
+            )
         angles = self.rows(chunk, first_row).astype(np.float64, copy=False)
         if angles.shape[1] != 2:
             raise ValueError(
                 f"metric={self.name!r} needs two columns, latitude and longitude; "
                 f"got {angles.shape[1]}"
             )
+        return np.ascontiguousarray(angles[:, ::-1]) if longitude_first else angles
+
+    def plane(self, chunk: Any) -> tuple[Array, list[str]]:
+        return self.angles(chunk, 0)[:, ::-1], ["longitude", "latitude"]
+
+    def encode(self, chunk: Any, first_row: int) -> Items:
+        angles = self.angles(chunk, first_row)
         units = np.empty((len(angles), 3))
         bad = _core.place_on_sphere(angles, self.half_turn, units)
         if bad >= 0:
             advice = (
-                "latitude comes first, within ±90 degrees, and longitude is within ±360"
+                "latitude comes first unless the columns' names say otherwise, and is within"
+                " ±90 degrees; longitude is within ±360"
                 if self.name == "great_circle"
                 else "'haversine' takes radians; for degrees use metric='great_circle'"
             )
@@ -134,11 +182,12 @@ class VectorSpace(Space):
     def __init__(
         self, kind: str, values: Array, unit: float = 1.0, may_rotate: bool = False
     ) -> None:
-        self.kind, self.unit = kind, unit
+        self.kind = kind
+        self.unit = unit
         self.single = values.shape[1] > NARROW
         self.route = None if self.single else "tree"
         self.axes: Axes | None = None
-        few = values[:: -(-len(values) // 64)]
+        few = values[:: -(-len(values) // FRAMING_ROWS)]
         self.center = np.zeros((2, values.shape[1]))  # as `frame_rows` wants it
         self.center[0] = np.sort(few, axis=0)[len(few) // 4]
         extents = np.sort(np.abs(few - self.center[0]).max(axis=1))
@@ -153,14 +202,14 @@ class VectorSpace(Space):
 
     def _use_float64(self) -> None:
         self.single, self.axes = False, None
-        if self.zoom < 2.0**300:  # the squares are in no danger of underflow
+        if self.zoom < SAFE_ZOOM:  # the squares are in no danger of underflow
             self.zoom = 1.0
 
     def finer(self, prepared: Prepared, vantages: Array, rims: Array) -> Self | None:
         if prepared.notes is None:
             return None
         radii = rims.max(axis=1, where=rims < np.inf, initial=0)
-        if np.mean(radii < 30 * prepared.notes.values[vantages]) < 0.01:
+        if np.mean(radii < BLURRED * prepared.notes.values[vantages]) < MOST_BLURRED:
             return None
         space = copy(self)
         space._use_float64()
@@ -176,13 +225,15 @@ class VectorSpace(Space):
         width = values.shape[1] if self.axes is None else self.axes.width
         sketches = np.empty((len(values), width), np.float32)
         slack = np.empty(len(values), np.float32)
-        least = max(1, (1 << 16) // values.shape[1])
+        least = max(1, SKETCHED_AT_ONCE // values.shape[1])
         with nullcontext() if self.axes is None or len(values) <= 64 else single_threaded_blas:
             workers.cover(len(values), least, 2 * least, self._sketch, values, sketches, slack)
         return Prepared(items, Items(sketches), Items(slack))
 
     def _sketch(self, values: Array, sketches: Array, slack: Array, start: int, stop: int) -> None:
-        values, sketches, slack = values[start:stop], sketches[start:stop], slack[start:stop]
+        values = values[start:stop]
+        sketches = sketches[start:stop]
+        slack = slack[start:stop]
         width, axes = values.shape[1], self.axes
         # Each side of a pair is off by 2**-24 of its length, and the lengths differ by no more
         # than the distance, whose own share the kernel's relative error covers.

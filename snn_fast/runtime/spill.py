@@ -13,7 +13,10 @@ from .arrays import Array
 from .scratch import require_room, unnamed_file, writing_to
 from .threads import ranges
 
-STEP = 1 << 22  # elements in one call of a kernel, so that Ctrl-C gets its turn
+LARGEST_UNMAPPED = 1 / 16  # of the budget
+SMALLEST_STEP = 1024
+LARGEST_STEP = 1 << 22  # elements in one call of a kernel, so that Ctrl-C gets its turn
+BYTES_PER_ELEMENT = 1024  # of mapped pages, that a step is taken to touch
 
 
 def mapped_zeros(root: Path, shape: tuple[int, ...], dtype: Any) -> Array:
@@ -30,10 +33,21 @@ def mapped_zeros(root: Path, shape: tuple[int, ...], dtype: Any) -> Array:
         return np.memmap(file, dtype, "r+", shape=shape)
 
 
+def mapping_of(array: Any) -> mmap.mmap | None:
+    """What lies under a memmap. One that was copied or unpickled keeps its class, and has none."""
+    if not isinstance(array, np.memmap):
+        return None
+    owner = array.base
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    return owner if isinstance(owner, mmap.mmap) else None
+
+
 def release(array: Array) -> None:
-    """Drop the pages of one of our own mappings from this process. Its file keeps the values."""
-    # A memmap that was copied or unpickled keeps its class, and has no mapping.
-    if (mapping := getattr(array, "_mmap", None)) is not None:
+    """Drop the pages of a memmap from this process. Its file keeps the values."""
+    mapping = mapping_of(array)
+    # Changes to a copy-on-write map are in those pages alone.
+    if mapping is not None and getattr(array, "mode", None) != "c":
         mapping.madvise(mmap.MADV_DONTNEED)
 
 
@@ -41,13 +55,14 @@ class SpillArrays:
     """Keeps about `budget` bytes resident, for passes whose accesses lie near one another."""
 
     def __init__(self, root: Path | None = None, budget: float = np.inf) -> None:
-        self.root, self.budget = root, budget
+        self.root = root
+        self.budget = budget
         self._mapped: list[weakref.ref[Array]] = []
 
     def zeros(self, shape: int | tuple[int, ...], dtype: Any) -> Array:
         shape = shape if isinstance(shape, tuple) else (shape,)
         n_bytes = int(np.prod(shape)) * np.dtype(dtype).itemsize
-        if self.root is None or n_bytes <= max(self.budget / 16, mmap.PAGESIZE):
+        if self.root is None or n_bytes <= max(self.budget * LARGEST_UNMAPPED, mmap.PAGESIZE):
             return np.zeros(shape, dtype)
         array = mapped_zeros(self.root, shape, dtype)
         self._mapped = [*(ref for ref in self._mapped if ref() is not None), weakref.ref(array)]
@@ -60,6 +75,7 @@ class SpillArrays:
 
     def steps(self, n: int) -> Iterator[slice]:
         """Slices that cover 0..n, with the mapped pages released after each."""
-        for start, stop in ranges(n, int(min(max(self.budget / 1024, 1024), STEP))):
+        size = int(min(max(self.budget / BYTES_PER_ELEMENT, SMALLEST_STEP), LARGEST_STEP))
+        for start, stop in ranges(n, size):
             yield slice(start, stop)
             self.release()

@@ -10,6 +10,8 @@ from .threads import Workers
 
 Array = NDArray[Any]
 
+TAKEN_AT_ONCE = 1 << 20  # bytes; fewer are not worth a thread
+
 
 def offsets_of(sizes: Array) -> Array:
     offsets = np.zeros(len(sizes) + 1, np.int64)
@@ -26,7 +28,7 @@ def gather_runs(values: Array, starts: Array, offsets: Array) -> Array:
 
 def take(values: Array, chosen: Array, workers: Workers) -> Array:
     """`values[chosen]` on every thread, for positions that are known to be valid."""
-    least = max(1, (1 << 20) // (values[:1].nbytes + 8))
+    least = max(1, TAKEN_AT_ONCE // (values[:1].nbytes + 8))
     if len(chosen) <= least:
         return values.take(chosen, 0, None, "clip")
     out = np.empty((len(chosen), *values.shape[1:]), values.dtype)

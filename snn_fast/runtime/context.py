@@ -19,7 +19,7 @@ from .threads import Workers
 Step = Callable[..., Any]
 
 RESERVE = 16_000_000  # bytes of the limit for buffers that do not grow with the job
-SMALLEST_SHARE = 20_000_000  # below this for each, fewer tasks run at once, with more threads
+SMALLEST_TASK_BUDGET = 20_000_000  # below this, fewer tasks run at once, with more threads
 
 
 @cache
@@ -62,7 +62,7 @@ class Context:
     @property
     def n_tasks(self) -> int:
         """How many run at once."""
-        return int(min(max(self.budget // SMALLEST_SHARE, 1), self.workers.n_threads))
+        return int(min(max(self.budget // SMALLEST_TASK_BUDGET, 1), self.workers.n_threads))
 
     @property
     def task_budget(self) -> float:

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import psutil
 
+from . import cgroups
+
 DEFAULT_SHARE = 0.5  # of the free memory; the rest is for the user's own arrays and the page cache
 SURELY_FREE = 64 << 20  # jobs below this do not stop to ask the system
 UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
@@ -33,38 +35,15 @@ def parse_size(size: float | str) -> int:
     return int(n_bytes)
 
 
-def free_memory(root: Path = Path("/")) -> int:
+def free_memory(root: Path = cgroups.ROOT) -> int:
     """What this process can still take, within the machine's, its containers' and its own limit."""
-    free = [psutil.virtual_memory().available, *_cgroup_headroom(root)]
+    free = [psutil.virtual_memory().available, *cgroups.memory_headroom(root)]
     if hasattr(psutil, "RLIMIT_AS"):
         process = psutil.Process()
         limit = process.rlimit(psutil.RLIMIT_AS)[0]
         if limit != psutil.RLIM_INFINITY:
             free.append(limit - process.memory_info().vms)
     return max(min(free), 0)
-
-
-def _cgroup_headroom(root: Path) -> list[int]:
-    """The room under each enclosing control group's limit. Cached files count as room."""
-    membership = root / "proc/self/cgroup"
-    headroom = []
-    for line in membership.read_text().splitlines() if membership.exists() else []:
-        _, controllers, name = line.split(":", 2)
-        if controllers not in ("", "memory"):
-            continue
-        limit_file, used = (
-            ("memory.limit_in_bytes", "total_(?:rss|shmem)")
-            if controllers
-            else ("memory.max", "(?:anon|shmem)")
-        )
-        group = Path(name.lstrip("/"))
-        for level in (group, *group.parents):
-            folder = root / "sys/fs/cgroup" / controllers / level
-            limit = (folder / limit_file).read_text() if (folder / limit_file).exists() else ""
-            if limit.strip().isdecimal():
-                counts = re.findall(rf"^{used} (\d+)", (folder / "memory.stat").read_text(), re.M)
-                headroom.append(int(limit) - sum(map(int, counts)))
-    return headroom
 
 
 def fits(n_bytes: float) -> bool:

@@ -14,6 +14,8 @@ from typing import Any, Self, TypeVar
 import joblib
 from threadpoolctl import ThreadpoolController
 
+from . import cgroups
+
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
@@ -23,7 +25,7 @@ BAR_DELAY = 1.0  # seconds of work before progress="auto" shows anything
 @cache
 def _usable_cores(affinity: int) -> int:
     """Cached, since reading the CPU quota costs as much as a small fit."""
-    return joblib.cpu_count()
+    return min([joblib.cpu_count(), *cgroups.cpu_quotas()])
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -64,7 +66,8 @@ class Workers:
     def child(self, n_threads: int = 1, with_progress: bool = False) -> "Workers":
         """Workers for use inside a job, which are cancelled together with this call."""
         inner = Workers(n_threads, with_progress and self._progress)
-        inner._parent, inner._quiet_until = self, self._quiet_until
+        inner._parent = self
+        inner._quiet_until = self._quiet_until
         return inner
 
     def checkpoint(self) -> None:
@@ -105,7 +108,8 @@ class Workers:
         if total == 1 and self._progress is not True:
             self.checkpoint()
             return [work(job) for job in jobs]
-        queue, lock = enumerate(jobs), threading.Lock()
+        queue = enumerate(jobs)
+        lock = threading.Lock()
         results: dict[int, Result] = {}
         errors: list[BaseException] = []
 

@@ -9,6 +9,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import psutil
@@ -17,7 +18,7 @@ import pytest
 from snn_fast import SNN, SampledSNN, StreamingKMeans, StreamingKMedians
 from snn_fast.data.files.database import connect
 from snn_fast.datasets import make_string_families, make_three_discs
-from snn_fast.runtime import memory, scratch, threads
+from snn_fast.runtime import cgroups, memory, scratch, threads
 
 X = make_three_discs(40_000)[0]
 
@@ -160,17 +161,65 @@ def test_a_temporary_folder_in_memory_is_passed_over(monkeypatch):
     assert str(scratch.scratch_root(None)) != scratch.tempfile.gettempdir()
 
 
-def test_a_containers_limit_is_heeded(tmp_path):
-    files = {
-        "proc/self/cgroup": "0::/outer/inner\n",
-        "sys/fs/cgroup/outer/inner/memory.max": "max\n",
-        "sys/fs/cgroup/outer/memory.max": "5000\n",
-        "sys/fs/cgroup/outer/memory.stat": "anon 1000\nfile 3500\nshmem 500\nanon_thp 7\n",
-    }
-    for name, text in files.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
+def lay_out_groups(root, membership, files):
+    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (files | {"proc/self/cgroup": membership}).items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+
+
+STATISTICS = "anon 1000\nfile 3500\nshmem 500\nanon_thp 7\n"
+V1_STATISTICS = "rss 9\nshmem 9\ntotal_rss 1000\ntotal_shmem 500\n"
+V1 = "4:memory:/outer/inner\n3:cpu,cpuacct:/outer/inner\n2:cpuset:/\n"
+V2 = "0::/outer/inner\n"
+
+
+@pytest.mark.parametrize(
+    ("membership", "files"),
+    [
+        (
+            V2,
+            {
+                "outer/inner/memory.max": "max\n",
+                "outer/memory.max": "5000\n",
+                "outer/memory.stat": STATISTICS,
+            },
+        ),
+        (
+            V2,
+            {
+                "outer/memory.max": "9000\n",
+                "outer/memory.high": "5000\n",
+                "outer/memory.stat": STATISTICS,
+            },
+        ),
+        (V2, {"memory.max": "5000\n", "memory.current": "1500\n"}),
+        (V2, {"outer/inner/memory.high": "3500\n", "outer/inner/memory.stat/unreadable": ""}),
+        (V1, {"memory/memory.limit_in_bytes": "5000\n", "memory/memory.stat": V1_STATISTICS}),
+        (V1, {"memory/memory.limit_in_bytes": "5000\n", "memory/memory.usage_in_bytes": "1500\n"}),
+    ],
+)
+def test_a_containers_memory_limit_is_heeded(membership, files, tmp_path):
+    lay_out_groups(tmp_path, membership, files)
     assert memory.free_memory(tmp_path) == 3500
+
+
+@pytest.mark.parametrize(
+    ("membership", "files", "expected"),
+    [
+        (V2, {"outer/inner/cpu.max": "max 100000\n", "outer/cpu.max": "150000 100000\n"}, 2),
+        (V2, {"outer/inner/cpu.max": "50000 100000\n", "cpu.max": "800000 100000\n"}, 1),
+        (V1, {"cpu/outer/cpu.cfs_quota_us": "300\n", "cpu/outer/cpu.cfs_period_us": "100\n"}, 3),
+        (V1, {"cpu/outer/cpu.cfs_quota_us": "-1\n", "cpu/outer/cpu.cfs_period_us": "100\n"}, 64),
+    ],
+)
+def test_a_nested_cpu_quota_is_heeded(membership, files, expected, tmp_path, monkeypatch):
+    lay_out_groups(tmp_path, membership, files)
+    monkeypatch.setattr(cgroups, "cpu_quotas", partial(cgroups.cpu_quotas, tmp_path))
+    monkeypatch.setattr(threads.joblib, "cpu_count", lambda: 64)
+    monkeypatch.setattr(threads, "_usable_cores", threads._usable_cores.__wrapped__)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    assert threads.count_threads(-1) == expected
 
 
 def test_a_job_goes_to_disk_by_itself(monkeypatch, tmp_path):

@@ -21,6 +21,11 @@ from .sources import NpyFile, Sliced, Source, count_rows
 
 HEAD_ROWS = 64
 ENCODED_AT_ONCE = 1 << 20  # bytes
+MOST_PROBES, ROWS_PER_PROBE = 16, 64 * HEAD_ROWS  # for the size of items that differ in length
+# Rows in a block that is being loaded. A DataFrame's slice costs the same for thousands as for few.
+FEWEST_LOADED, FEWEST_LOADED_OF_TABLE = 256, 8192
+FEWEST_COMPUTED = 64  # rows in a block of `compute`
+WORTH_A_THREAD = 1 << 13  # rows, however small they are
 
 
 def encode(metric: Metric, chunk: Any, first_row: int) -> Items:
@@ -46,9 +51,11 @@ class Block:
 
     def remote_rows(self, client: Any, **placement: Any) -> Any:
         """For a Dask array, the future of these rows, which workers then pass among themselves."""
-        if isinstance(self.origin, Sliced) and self.origin.is_dask:
-            return client.compute(self.origin.data[self.start : self.stop], **placement)
-        return None
+        if not isinstance(self.origin, Sliced) or not self.origin.is_dask:
+            return None
+        if self.origin.owner not in (None, client):
+            return self.origin.read(self.start, self.stop)
+        return client.compute(self.origin.data[self.start : self.stop], **placement)
 
     def given(self, rows: Any) -> "Block":
         return Block(self.start, self.stop, self.metric, encode(self.metric, rows, self.start))
@@ -73,14 +80,14 @@ class Reader:
         # A stream's first pass is begun here, and carried on by whoever reads next.
         self._begun: Iterator[Items] | None = None
         self._whole: Items | None = None  # a small source, which is encoded only once
+        self.is_as_read = False  # whether encoding leaves the rows as they are
         if isinstance(source, Sliced):
             n_first = source.n_rows if source.is_small else HEAD_ROWS
             raw = source.read(0, n_first) if source.n_rows else None
             first = None if raw is None else encode(metric, raw, 0)
             self._whole = first if n_first >= source.n_rows else None
-            self._as_it_is = isinstance(raw, np.ndarray) and bool(
-                first and np.may_share_memory(first.values, raw)
-            )
+            if first and isinstance(raw, np.ndarray):
+                self.is_as_read = np.may_share_memory(first.values, raw)
         else:
             rest = self._encoded_chunks()
             first = next(rest, None)
@@ -91,7 +98,8 @@ class Reader:
         self.row_bytes = 1.0 if first is None else metric.bytes_of(first) / len(first)
         if first and first.offsets is not None and isinstance(source, Sliced) and not self._whole:
             # Lengths may drift along a sorted file.
-            starts = range(HEAD_ROWS, source.n_rows, max(source.n_rows // 16, 64 * HEAD_ROWS))
+            step = max(source.n_rows // MOST_PROBES, ROWS_PER_PROBE)
+            starts = range(HEAD_ROWS, source.n_rows, step)
             sample = [first, *(encode(metric, source.read(s, s + HEAD_ROWS), s) for s in starts)]
             self.row_bytes = sum(map(metric.bytes_of, sample)) / sum(map(len, sample))
 
@@ -122,8 +130,10 @@ class Reader:
         It is given small blocks, one to a thread, unless it says what it needs for each row in
         `working_bytes`. Then it is given every thread, and blocks as large as will fit.
         """
-        n_rows, out_bytes = self.count_rows(), math.prod(shape) * np.dtype(dtype).itemsize
-        spill, workers = SpillArrays(), context.workers
+        n_rows = self.count_rows()
+        out_bytes = math.prod(shape) * np.dtype(dtype).itemsize
+        workers = context.workers
+        spill = SpillArrays()
         if not context.fits(2 * n_rows * out_bytes):
             spill = context.spill_arrays(0)
         out = spill.zeros((n_rows, *shape), dtype)
@@ -134,14 +144,13 @@ class Reader:
             out[block.start : block.stop] = function(block.load(), inner)
             spill.release()
 
-        least = min(self.rows_in(ENCODED_AT_ONCE / 2, out_bytes + 64), 1 << 13)
+        least = min(self.rows_in(ENCODED_AT_ONCE / 2, out_bytes + 64), WORTH_A_THREAD)
         size: float = workers.block_size(n_rows, least, int(8 * ENCODED_AT_ONCE / each) + 1, 1)
         if working_bytes:
             size = n_rows if context.fits(4 * n_rows * each) else context.budget / 4 / each
-        alone = working_bytes or self.metric.properties.needs_gil
-        (workers.child(1, True) if alone else workers).map(
-            fill, self.blocks(max(int(size), 64)), "labelling"
-        )
+        is_one_at_a_time = working_bytes or self.metric.properties.needs_gil
+        outer = workers.child(1, with_progress=True) if is_one_at_a_time else workers
+        outer.map(fill, self.blocks(max(int(size), FEWEST_COMPUTED)), "labelling")
         return out
 
     def rows_in(self, n_bytes: float, extra_per_row: float = 0) -> int:
@@ -175,7 +184,8 @@ class Reader:
             while len(items):
                 wanted = min(start + size - stop, len(items))
                 held.append(items.run(0, wanted))
-                items, stop = items.run(wanted, len(items)), stop + wanted
+                items = items.run(wanted, len(items))
+                stop += wanted
                 if stop - start == size:
                     yield Block(start, stop, self.metric, Items.join(held))
                     held, start = [], stop
@@ -192,7 +202,7 @@ class Reader:
                 return self._whole
             advice = "SNN and the streaming estimators can work from disk"
             memory.require(2 * n_rows * self.row_bytes, f"holding {n_rows:,} rows", advice)
-            if self._as_it_is:
+            if self.is_as_read:
                 return Block(0, n_rows, self.metric, self.source).load()
             return self._load_in_blocks(self.source, workers)
         held: list[Items] = []
@@ -208,9 +218,9 @@ class Reader:
 
     def _load_in_blocks(self, source: Sliced, workers: Workers) -> Items:
         assert self.head is not None
-        # A DataFrame's slice costs as much for a few rows as for thousands.
-        least = 8192 if is_table(source.data) else 256
-        blocks, values = self.blocks(max(self.rows_in(ENCODED_AT_ONCE), least)), self.head.values
+        least = FEWEST_LOADED_OF_TABLE if is_table(source.data) else FEWEST_LOADED
+        blocks = self.blocks(max(self.rows_in(ENCODED_AT_ONCE), least))
+        values = self.head.values
         may_widen = isinstance(source.data, list) or source.vector_length  # in dtype
         if values.ndim == 1 or may_widen:
             return Items.join(workers.map(Block.load, blocks, "reading"))

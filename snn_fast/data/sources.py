@@ -4,10 +4,12 @@ A chunk is an array, a DataFrame, a sparse matrix or a list of items, and is nev
 """
 
 import math
+import mmap
 import pickle
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from contextlib import suppress
 from functools import cached_property
 from itertools import starmap
 from pathlib import Path
@@ -19,7 +21,9 @@ from scipy.sparse import coo_array, issparse, vstack
 from ..metrics.columns import is_table, vector_length
 from ..metrics.packed_bits import LowBitFirst
 from ..runtime.arrays import Array
+from ..runtime.records import read_into
 from ..runtime.scratch import PathLike
+from ..runtime.spill import mapping_of
 from ..runtime.spool import Spool
 from ..runtime.threads import ranges
 
@@ -85,13 +89,9 @@ def as_sliceable(data: Any) -> Any:
         hasattr(data, "__array__") and not hasattr(data, "__getitem__")
     ):
         data = np.asarray(data)
-    if (
-        isinstance(data, Mapping | Set | str | bytes)
-        or not (
-            hasattr(data, "__getitem__") and (hasattr(data, "shape") or hasattr(data, "__len__"))
-        )
-        or getattr(data, "shape", None) == ()
-    ):
+    has_length = data.shape != () if hasattr(data, "shape") else hasattr(data, "__len__")
+    has_rows = has_length and hasattr(data, "__getitem__")
+    if not has_rows or isinstance(data, Mapping | Set | str | bytes):
         raise TypeError(
             f"cannot read rows from a {type(data).__name__}; pass an array, a DataFrame, a list of"
             " items, a path, or an iterator of such chunks"
@@ -106,9 +106,14 @@ class Source:
     def chunks(self) -> Iterator[Any]:
         raise NotImplementedError
 
+    def check_whole(self) -> None:
+        """Raise if rows that were read earlier lie in a mapped file that has lost them."""
+
     def rows(self, chosen: Array) -> Any:
         """A chunk of the rows at these distinct positions, in the order given."""
-        wanted, found, start = np.sort(chosen), [], 0
+        wanted = np.sort(chosen)
+        found = []
+        start = 0
         for chunk in self.chunks():
             stop = start + count_rows(chunk)
             if len(here := wanted[(start <= wanted) & (wanted < stop)]):
@@ -155,12 +160,28 @@ class Sliced(Source):
     def is_small(self) -> bool:
         return self.n_rows <= self.usual_rows and not self.is_dask
 
+    @cached_property
+    def owner(self) -> Any:
+        """The Dask client on whose cluster a persisted array lies. No other can compute it."""
+        distributed = sys.modules.get("distributed")
+        futures = distributed.futures_of(self.data) if distributed and self.is_dask else []
+        return futures[0].client if futures else None
+
+    def check_whole(self) -> None:
+        mapping = mapping_of(self.data)
+        if mapping is None:
+            return
+        granule = mmap.ALLOCATIONGRANULARITY  # a mapping starts at a multiple of this
+        if mapping.size() < self.data.offset // granule * granule + len(mapping):
+            raise ValueError(f"{self.data.filename} has been cut short since it was mapped")
+
     def read(self, start: int, stop: int) -> Any:
+        self.check_whole()
         is_all = not start and stop >= self.n_rows and hasattr(self.data, "iloc")
         chunk = self.data if is_all else cut(self.data, slice(start, stop))
         if hasattr(chunk, "to_pylist"):
             return from_arrow(chunk)
-        return chunk.compute() if self.is_dask else chunk
+        return chunk.compute(scheduler=self.owner) if self.is_dask else chunk
 
     def for_pass(self) -> "Sliced":
         """What to read from, where each thread asks for one run of rows after another."""
@@ -177,6 +198,7 @@ class Sliced(Source):
 
     def rows(self, chosen: Array) -> Any:
         if isinstance(self.data, np.ndarray | list) and not isinstance(self, NpyFile):
+            self.check_whole()
             return cut(self.data, chosen)
         if len(chosen) > self.n_rows / self.usual_rows:
             return super().rows(chosen)
@@ -192,36 +214,57 @@ class ReadAhead(Sliced):
 
     def __init__(self, data: Any, grain: int) -> None:
         super().__init__(data)
-        self.grain, self._last = grain, threading.local()
+        self.grain = grain
+        self._last = threading.local()
 
     def read(self, start: int, stop: int) -> Any:
         if stop - start >= self.grain:
             return super().read(start, stop)
         first, rows = getattr(self._last, "read", (0, ()))
         if not first <= start <= stop <= first + len(rows):
-            self._last.read = first, rows = start, ()
+            first, rows = start, ()
+            self._last.read = first, rows  # lets go of the old rows before the new ones come
             rows = super().read(start, -(-stop // self.grain) * self.grain)
             self._last.read = first, rows
         return copied(cut(rows, slice(start - first, stop - first)))
 
 
 class NpyFile(Sliced):
-    """Each read maps the file afresh, so its pages leave memory when the chunk does."""
+    """Rows are read and never mapped, since a mapped file that is cut short kills the process."""
 
     def __init__(self, path: Path, stamp: tuple[int, int] | None = None) -> None:
-        self.path, self.stamp = path.absolute(), stamp or file_stamp(path)
+        self.path = path.absolute()
+        self.stamp = stamp or file_stamp(path)
         try:
+            # For its shape and layout. Its values are never touched.
             self.data = np.lib.format.open_memmap(self.path, "r")
         except (ValueError, EOFError) as error:
             raise ValueError(f"{path} is not a whole .npy file of plain values: {error}") from None
         self.n_rows = count_rows(as_sliceable(self.data))
 
     def read(self, start: int, stop: int) -> Any:
-        if file_stamp(self.path) != self.stamp:
-            raise ValueError(f"{self.path} has changed since it was first read")
-        data, order = self.data, "C" if self.data.flags.c_contiguous else "F"
-        mapped = np.memmap(self.path, data.dtype, "r", data.offset, data.shape, order)  # type: ignore[call-overload]
-        return np.asarray(mapped[start:stop])
+        with open(self.path, "rb", buffering=0) as file, suppress(EOFError):
+            rows = self._rows_from(file.fileno(), start, min(stop, self.n_rows))
+            if file_stamp(self.path) == self.stamp:
+                return rows
+        raise ValueError(f"{self.path} has changed since it was first read")
+
+    def _rows_from(self, descriptor: int, start: int, stop: int) -> Array:
+        layout = self.data
+        by_rows = layout.flags.c_contiguous
+        shape = (stop - start, *layout.shape[1:])
+        rows = np.empty(shape, layout.dtype, "C" if by_rows else "F")
+        raw = rows.ravel("K").view(np.uint8)
+        if by_rows:
+            read_into(raw, descriptor, layout.offset + start * rows[:1].nbytes)
+        else:
+            for number, column in enumerate(raw.reshape(math.prod(shape[1:]), -1)):
+                first = number * self.n_rows + start
+                read_into(column, descriptor, layout.offset + first * layout.itemsize)
+        return rows
+
+    def check_whole(self) -> None:
+        """Every read sees to that, and rows that have been read are ours."""
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         return reopen_npy, (self.path, self.stamp)
@@ -273,8 +316,10 @@ class Spooled(Source):
 
     def __init__(self, chunks: Iterator[Any], scratch_dir: PathLike | None = None) -> None:
         self._fresh = (chunk for given in chunks for chunk in Sliced(given).chunks())
-        self._kept, self._n_read = Spool(scratch_dir), 0
-        self._lock, self._failed = threading.Lock(), False
+        self._kept = Spool(scratch_dir)
+        self._n_read = 0
+        self._lock = threading.Lock()
+        self._failed = False
 
     def chunks(self) -> Iterator[Any]:
         number = 0

@@ -2,12 +2,15 @@
 
 import asyncio
 import pickle
-import threading
 import time
 import uuid
+import warnings
 from collections.abc import Callable, Iterable, Sized
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +20,26 @@ from .context import Context, Step
 from .scratch import PathLike
 from .threads import Workers
 
-WORKER_SHARE = 0.4  # of a Dask worker's own limit, which it starts to enforce at 0.6
-# Seconds after the start of one round of tasks in which visits need none. The scheduler must see
-# some, or it would take the cluster for idle.
-TASKLESS = 1.0
-PATIENCE = 1.0  # seconds of waiting between looks for stranded tasks
+WORKER_FRACTION = 0.4  # of a Dask worker's own limit, which it starts to enforce at 0.6
+TASKS_PER_THREAD = 3  # that are submitted ahead; the backlog makes an adaptive cluster grow
+PATIENCE = 1.0  # seconds between looks at which workers there are
+QUIET_WAIT = 30.0  # seconds of waiting for a first worker before we say so
+
+
+@dataclass
+class Holding:
+    """A result that is kept on the cluster, with what it takes to make it again."""
+
+    step: Step
+    job: Any
+    args: Any
+    home: str = ""  # its worker's address, if there was a worker
+    future: Any = None
+
+    @property
+    def placement(self) -> dict[str, Any]:
+        """Unless told, Dask deals out like tasks wherever their data lie."""
+        return {"workers": [self.home], "allow_other_workers": True} if self.home else {}
 
 
 class DaskContext(Context):
@@ -40,23 +58,38 @@ class DaskContext(Context):
         if not hasattr(client, "scheduler_info"):
             raise TypeError(f"client must be a dask.distributed.Client, not {client!r}")
         self.client = client
-        self._threads: dict[str, int] = client.nthreads()
-        self._held: list[Any] = []
-        self._taskless_until = 0.0
-        if not self._threads:
-            raise ValueError("the Dask cluster has no workers; see client.wait_for_workers")
+        self._holdings: list[Holding] = []
+        self._first_task: Any = None
+        # The job is planned for the workers that there are now. Later ones join in its tasks.
+        self._members = self._wait_for_members()
+
+    def _wait_for_members(self) -> list[dict[str, Any]]:
+        """What the scheduler knows of each worker, once there is one."""
+        while not (members := self.client.scheduler_info(n_workers=-1)["workers"]):
+            # An adaptive cluster starts a worker only for a task, and keeps one for its result.
+            self._first_task = self.client.submit(int, pure=False)
+            try:
+                self._first_task.result(QUIET_WAIT)
+            except TimeoutError:
+                warnings.warn("the Dask cluster has no workers; waiting for one", stacklevel=2)
+                self._first_task.result()
+        return list(members.values())
 
     @property
     def n_tasks(self) -> int:
-        return sum(self._threads.values())
+        return sum(member["nthreads"] for member in self._members)
 
-    @property
+    @cached_property
     def task_budget(self) -> float:
         if self._limit is not None:
-            return self.budget / max(self._threads.values())
-        if not hasattr(self, "_task_budget"):
-            self._task_budget = min(self.client.run(_worker_budget).values())
-        return self._task_budget
+            return self.budget / max(member["nthreads"] for member in self._members)
+        free = 0
+        if not all(member["memory_limit"] for member in self._members):
+            reports = self.client.run(memory.free_memory).values()
+            free = min(reports, default=0) or memory.free_memory()
+        return WORKER_FRACTION * min(
+            (member["memory_limit"] or free) / member["nthreads"] for member in self._members
+        )
 
     def check_folder(self, folder: Path) -> None:
         token = folder / uuid.uuid4().hex
@@ -86,12 +119,17 @@ class DaskContext(Context):
                 results[running.pop(future)] = pickle.loads(future.result())
             report(len(results))
 
+        n_threads = self.n_tasks
+        counted_at = -PATIENCE
         with self.workers.bar(phase, len(jobs) if isinstance(jobs, Sized) else None) as report:
             try:
                 for number, job in enumerate(jobs):
-                    running[self._submit(seal, step, job, args)] = number
-                    while len(running) >= 3 * self.n_tasks:
+                    running[self._submit(pickled, step, job, args)] = number
+                    while len(running) >= TASKS_PER_THREAD * n_threads:
                         collect()
+                        if time.monotonic() > counted_at + PATIENCE:
+                            n_threads = sum(self.client.nthreads().values()) or n_threads
+                            counted_at = time.monotonic()
                 while running:
                     collect()
             finally:
@@ -101,53 +139,69 @@ class DaskContext(Context):
 
     def hold(self, step: Step, jobs: list[Any], *args: Any) -> None:
         """Run a job on each of the cluster's threads, and leave its result there for `visit`."""
-        self._held = [
-            self._submit(Held, step, job, args, **place)
-            for job, place in zip(jobs, self._places(), strict=False)
-        ]
+        self._holdings = [Holding(step, job, args) for job in jobs]
+        self._settle(self._holdings)
 
-    def _places(self) -> list[dict[str, Any]]:
-        """One for each thread. Unless told, Dask deals out like tasks wherever their data lie."""
-        homes = [address for address, count in self._threads.items() for _ in range(count)]
-        return [{"workers": [home], "allow_other_workers": True} for home in homes]
+    def _settle(self, homeless: list[Holding]) -> None:
+        """Make these results on the threads that hold the fewest."""
+        taken = [holding.home for holding in self._holdings]
+        threads = [
+            (thread - taken.count(address), address)
+            for address, count in self.client.nthreads().items()
+            for thread in range(count)
+        ]
+        homes = [address for _, address in sorted(threads)] or [""]
+        for holding, home in zip(homeless, cycle(homes)):
+            holding.home = home
+            holding.future = self._submit(
+                Held, holding.step, holding.job, holding.args, **holding.placement
+            )
 
     def visit(self, step: Step, *args: Any) -> list[Any]:
         """Like `map`, with the held results as the jobs. A job may be run twice.
 
-        Tasks take some 10 ms to schedule, so in a series of quick visits the workers are called on
-        instead. Whatever that leaves undone, as when one has died, still goes as a task.
+        If every worker was gone for a moment, Dask keeps a placed task waiting for its old address,
+        even where others are allowed. So a result that has lost its home is made again elsewhere.
         """
-        task, keys = seal((step, args)), [held.key for held in self._held]
-        results: dict[str, bytes] = {}
-        if (now := time.monotonic()) < self._taskless_until:
-            for found in self.client.run(_visit_here, keys, task, on_error="ignore").values():
-                results.update(found)
-        else:
-            self._taskless_until = now + TASKLESS
-        name = f"{step.__name__}-{uuid.uuid4().hex}"
-        futures = {
-            held.key: self.client.submit(_visit, held, task, key=f"{name}-{number}", **place)
-            for number, (held, place) in enumerate(zip(self._held, self._places(), strict=False))
-            if held.key not in results
-        }
-        if futures:
-            results.update(self.client.sync(self._gather_placed, futures))
-        return [pickle.loads(results[key]) for key in keys]
+        task = pickled((step, args))
 
-    async def _gather_placed(self, futures: dict[str, Any]) -> dict[str, bytes]:
-        gathering = asyncio.ensure_future(self.client.gather(futures, asynchronous=True))
+        def submit(holding: Holding) -> Any:
+            key = f"{step.__name__}-{uuid.uuid4().hex}"
+            return self.client.submit(_visit, holding.future, task, key=key, **holding.placement)
+
+        visits = list(map(submit, self._holdings))
+        while True:
+            results, lost = self.client.sync(self._gather_unless_lost, visits)
+            if not lost:
+                return list(map(pickle.loads, results))
+            homeless = [self._holdings[number] for number in lost]
+            self.client.cancel([visits[number] for number in lost])
+            self.client.cancel([holding.future for holding in homeless])
+            self._settle(homeless)
+            for number in lost:
+                visits[number] = submit(self._holdings[number])
+
+    async def _gather_unless_lost(self, visits: list[Any]) -> tuple[list[bytes], list[int]]:
+        """The results, or else which holdings have lost their workers, once there are others."""
+        gathering = asyncio.ensure_future(self.client.gather(visits, asynchronous=True))
         while not (await asyncio.wait([gathering], timeout=PATIENCE))[0]:
-            await self.client.run_on_scheduler(_wake_stranded)
-        return gathering.result()
+            alive = await self.client.nthreads(asynchronous=True)
+            lost = [n for n, holding in enumerate(self._holdings) if holding.home not in alive]
+            if alive and lost:
+                gathering.cancel()
+                return [], lost
+        return gathering.result(), []
 
     def close(self) -> None:
-        for future in self._held:
-            future.release()
+        for future in (self._first_task, *(holding.future for holding in self._holdings)):
+            if future is not None:
+                future.release()
 
     def _submit(self, wrap: Any, step: Step, job: Any, args: Any, **placement: Any) -> Any:
         rows = job.remote_rows(self.client, **placement) if hasattr(job, "remote_rows") else None
-        task, key = seal((step, job, args)), f"{step.__name__}-{uuid.uuid4().hex}"
-        return self.client.submit(_run_sealed, task, rows, wrap, key=key, **placement)
+        task = pickled((step, job, args))
+        key = f"{step.__name__}-{uuid.uuid4().hex}"
+        return self.client.submit(_run, task, rows, wrap, key=key, **placement)
 
 
 class Held:
@@ -155,54 +209,30 @@ class Held:
 
     def __init__(self, value: Any) -> None:
         self.value = value
-        self.lock = threading.Lock()  # a call whose connection broke may still be at work on it
 
     def __sizeof__(self) -> int:
         return self.value.nbytes
 
     def __getstate__(self) -> bytes:
-        return seal(self.value)
+        return pickled(self.value)
 
-    def __setstate__(self, sealed: bytes) -> None:
-        self.value, self.lock = pickle.loads(sealed), threading.Lock()
+    def __setstate__(self, state: bytes) -> None:
+        self.value = pickle.loads(state)
 
 
-def seal(value: Any) -> bytes:
+def pickled(value: Any) -> bytes:
     """Left to Dask, arrays would arrive unaligned, and tuples be searched for graph keys."""
     return import_module("cloudpickle").dumps(value, protocol=4)
 
 
-def _run_sealed(task: bytes, rows: Any, wrap: Callable[[Any], Any]) -> Any:
+def _run(task: bytes, rows: Any, wrap: Callable[[Any], Any]) -> Any:
     step, job, args = pickle.loads(task)
     return wrap(step(job if rows is None else job.given(rows), Workers(), *args))
 
 
 def _visit(held: Held, task: bytes) -> bytes:
     step, args = pickle.loads(task)
-    with held.lock:
-        return seal(step(held.value, Workers(), *args))
-
-
-async def _visit_here(keys: list[str], task: bytes, dask_worker: Any) -> dict[str, bytes]:
-    """Visit those results that this worker holds, on the threads that run its tasks."""
-    loop, data = asyncio.get_running_loop(), dask_worker.data
-    here = [key for key in keys if key in data]
-    visits = (loop.run_in_executor(dask_worker.executor, _visit, data[key], task) for key in here)
-    return dict(zip(here, await asyncio.gather(*visits), strict=True))
-
-
-def _wake_stranded(dask_scheduler: Any) -> None:
-    """If every worker was gone for a moment, Dask keeps placed tasks waiting for the old addresses.
-
-    It does so even where other workers are allowed.
-    """
-    stranded = [task.key for task in dask_scheduler.unrunnable if task.loose_restrictions]
-    dask_scheduler.transitions(dict.fromkeys(stranded, "processing"), f"wake-{uuid.uuid4().hex}")
-
-
-def _worker_budget(dask_worker: Any) -> float:
-    limit = dask_worker.memory_manager.memory_limit or memory.free_memory()
-    return WORKER_SHARE * limit / dask_worker.state.nthreads
+    return pickled(step(held.value, Workers(), *args))
 
 
 def _worker_report(token: Path) -> tuple[bool, str]:

@@ -25,6 +25,7 @@ CANCELLED = 2.0**-16
 UNBOUNDED = {"avx512": 4000, "avx2": 1200, "baseline": 200}
 WIDEST_UNBOUNDED = 96  # columns; wider rows take too long to lay across the lanes
 ROUNDING = 1e-11  # of its magnitude: a row this near to its centre is on it
+SMALLEST_EXTENT = 1e-140  # of the centres; squares of less would underflow
 
 
 def count_groups(n_clusters: int, width: int) -> tuple[int, int]:
@@ -52,7 +53,7 @@ class Frame:
         origin = np.sort(centers, axis=0)[k // 2]
         moved = centers - origin
         extents = np.sort(np.abs(moved).max(axis=1))
-        if 0 < extents[-1] < 1e-140:
+        if 0 < extents[-1] < SMALLEST_EXTENT:
             raise ValueError("the rows differ by so little that squares underflow; scale them up")
         zoom = 2.0 ** -math.frexp(max(extents[k // 2], extents[-1] * 1e-12) or 1.0)[1]
         n_groups, group_packs = count_groups(k, centers.shape[1])
@@ -111,10 +112,11 @@ class Tally(NamedTuple):
 
 
 def carry_out(rows: Rows, order: Order) -> Tally:
-    values, state, n_groups = rows.items.values, rows.state, order.frame.n_groups
+    values = rows.items.values
+    state = rows.state
     if order.fresh:
         state[order.key] = np.empty(len(values), np.int32)
-        state[order.key, "bounds"] = np.empty((1 + n_groups, len(values)), np.float32)
+        state[order.key, "bounds"] = np.empty((1 + order.frame.n_groups, len(values)), np.float32)
     work = _core.LloydPass(
         order.centers, order.frame, order.layout, state[order.key], state[order.key, "bounds"]
     )
@@ -123,16 +125,17 @@ def carry_out(rows: Rows, order: Order) -> Tally:
     if order.without is not None:
         kept = ~np.isin(np.arange(rows.start, rows.start + len(values)), order.without)
         weights = kept * (1.0 if weights is None else weights)
-    n_changed, inertia, sample = work.assign(values, order.fresh, weights, sums), 0.0, None
+    n_changed = work.assign(values, order.fresh, weights, sums)
+    inertia = 0.0
+    sample = None
     if order.measures or order.draws:
         squares = np.empty(len(values))
         inertia = work.measure(values, rows.weights, squares)
     if order.draws:
         size, seed = order.draws
         if seed is not None:
-            sample = Sample.of(
-                rows, size, seed, squares if rows.weights is None else squares * rows.weights
-            )
+            masses = squares if rows.weights is None else squares * rows.weights
+            sample = Sample.of(rows, size, seed, masses)
         else:
             far = np.flatnonzero(squares * (1 if rows.weights is None else rows.weights > 0))
             sample = Sample.lowest(size, -squares[far], far + rows.start, rows.items, rows.start)
@@ -173,7 +176,8 @@ class Run:
     n_empty: int = 0
 
     def __post_init__(self) -> None:
-        self._frame, self._previous = Frame.around(self.centers), self.centers
+        self._frame = Frame.around(self.centers)
+        self._previous = self.centers
         self._asked: dict[str, Any] = {"fresh": True, "measures": self.tol > 0}
         self.take: Callable[[Tally], None] = self._update
 
@@ -183,12 +187,14 @@ class Run:
         return Order(self.key, self.centers, self._frame, layout, **self._asked)
 
     def _ask(self, take: Callable[[Tally], None], **asked: Any) -> None:
-        self.take, self._asked = take, asked
+        self.take = take
+        self._asked = asked
 
     def _add(self, tally: Tally) -> Array:
         assert tally.sums is not None
         if self._asked.get("fresh"):
-            self._sums, self._peaks = tally.sums, tally.sums[:, WEIGHT:COUNT].copy()
+            self._sums = tally.sums
+            self._peaks = tally.sums[:, WEIGHT:COUNT].copy()
         else:
             self._sums += tally.sums
         self.n_empty = len(self._sums) - int(np.count_nonzero(self._sums[:, COUNT]))
@@ -200,7 +206,9 @@ class Run:
             self.tol *= self._mean_variance(tally.inertia)
         self._settled = not tally.n_changed
         if self.n_empty:
-            sums[sums[:, COUNT] == 0] = self._peaks[sums[:, COUNT] == 0] = 0
+            is_empty = sums[:, COUNT] == 0
+            sums[is_empty] = 0
+            self._peaks[is_empty] = 0
         np.maximum(self._peaks, sums[:, WEIGHT:COUNT], out=self._peaks)
         if (sums[:, WEIGHT:COUNT] < CANCELLED * self._peaks).any():
             self._ask(self._update, fresh=True)
@@ -212,7 +220,7 @@ class Run:
     def _take_farthest(self, tally: Tally) -> None:
         assert tally.sample is not None
         values = tally.sample.items.values
-        off_center = np.sqrt(-tally.sample.keys) > ROUNDING * np.abs(values).max(axis=1)
+        off_center = np.sqrt(-tally.sample.priorities) > ROUNDING * np.abs(values).max(axis=1)
         if off_center.any():
             self._farthest = values[off_center]
             self._empty = np.flatnonzero(self._sums[:, COUNT] == 0)
@@ -221,8 +229,11 @@ class Run:
             self._move(self._sums)
 
     def _refill(self, tally: Tally) -> None:
-        sums, taken = self._add(tally), self._empty[: len(self._farthest)]
-        sums[taken, :WEIGHT], sums[taken, WEIGHT:], self._settled = self._farthest, 1, False
+        sums = self._add(tally)
+        taken = self._empty[: len(self._farthest)]
+        sums[taken, :WEIGHT] = self._farthest
+        sums[taken, WEIGHT:] = 1
+        self._settled = False
         self._move(sums, fresh=True)
 
     def _finish(self, tally: Tally) -> None:

@@ -1,8 +1,8 @@
 """Reservoirs: samples that are drawn in one pass, without knowing the stream's length.
 
-Each row gets a random key from the seed and its number, and the rows with the lowest keys are
-kept. Like the paper's reservoir, that is uniform over all subsets. Unlike it, blocks can be
-sampled apart and then merged.
+Each row gets a random priority from the seed and its number, and the rows with the lowest are kept.
+Like the paper's reservoir, that is uniform over all subsets. Unlike it, blocks can be sampled
+apart and then merged.
 """
 
 from collections.abc import Sequence
@@ -23,35 +23,37 @@ def seed_for(master: int, number: int) -> int:
 
 
 class Sample(NamedTuple):
-    """In the order of the keys, which is a random one."""
+    """In the order of the priorities, which is a random one."""
 
     size: int
-    keys: Array
+    priorities: Array
     rows: Array
     items: Items
 
     @staticmethod
-    def lowest(size: int, keys: Array, rows: Array, items: Items, first_row: int) -> "Sample":
+    def lowest(size: int, priorities: Array, rows: Array, items: Items, first_row: int) -> "Sample":
         drawn = np.flatnonzero(rows >= 0)
-        order = drawn[np.lexsort((rows[drawn], keys[drawn]))[:size]]
-        return Sample(size, keys[order], rows[order], items.take(rows[order] - first_row))
+        order = drawn[np.lexsort((rows[drawn], priorities[drawn]))[:size]]
+        return Sample(size, priorities[order], rows[order], items.take(rows[order] - first_row))
 
     @staticmethod
     def of(rows: Rows, size: int, seed: int, masses: Array | None) -> "Sample":
         """With masses, a row's chance is about in proportion to its mass, and none at 0."""
         n = len(rows.items)
-        keys, chosen = np.empty(min(size, n)), np.empty(min(size, n), np.int64)
-        # The rows so far have `size` keys below this share, but for a chance of under 1e-20.
-        # Higher keys could only fill memory on their way to being dropped.
-        share = (size + 10 * size**0.5 + 50) / (rows.start + n)
-        swaps.draw(seed, rows.start, rows.start + n, masses, share, keys, chosen)
-        return Sample.lowest(size, keys, chosen, rows.items, rows.start)
+        priorities = np.empty(min(size, n))
+        chosen = np.empty(min(size, n), np.int64)
+        # The rows so far have `size` priorities below this cutoff, but for a chance of under 1e-20.
+        # Higher ones could only fill memory on their way to being dropped.
+        cutoff = (size + 10 * size**0.5 + 50) / (rows.start + n)
+        swaps.draw(seed, rows.start, rows.start + n, masses, cutoff, priorities, chosen)
+        return Sample.lowest(size, priorities, chosen, rows.items, rows.start)
 
     def merged(self, other: "Sample") -> "Sample":
-        keys = np.concatenate([self.keys, other.keys])
-        order = np.argsort(keys, kind="stable")[: self.size]
-        rows, items = np.concatenate([self.rows, other.rows]), Items.join([self.items, other.items])
-        return Sample(self.size, keys[order], rows[order], items.take(order))
+        priorities = np.concatenate([self.priorities, other.priorities])
+        order = np.argsort(priorities, kind="stable")[: self.size]
+        rows = np.concatenate([self.rows, other.rows])
+        items = Items.join([self.items, other.items])
+        return Sample(self.size, priorities[order], rows[order], items.take(order))
 
 
 def _draw(rows: Rows, workers: Workers, wanted: Sequence[tuple[int, int]]) -> list[Sample]:

@@ -25,7 +25,8 @@ def parallel_starts(stream: Stream, k: int, n_starts: int, seed: int) -> list[Ar
     """Each round adds rows in proportion to their squared distance from the candidates so far."""
     size = max(2 * k, 16)
     candidates = random_starts(stream, size, n_starts, seed, k)
-    costs, starts = [np.inf] * n_starts, {}
+    costs = [np.inf] * n_starts
+    starts: dict[int, Array] = {}
     for turn in range(1, MOST_ROUNDS + 1):
         going = [start for start in range(n_starts) if start not in starts]
         if not going:
@@ -48,11 +49,12 @@ def parallel_starts(stream: Stream, k: int, n_starts: int, seed: int) -> list[Ar
 
 def _reduce(sums: Array, k: int, stream: Stream) -> Array:
     """k centres for the candidates, each standing at the mean of the rows that it attracts."""
-    means, weights = sums[:, :WEIGHT] / sums[:, WEIGHT:MAGNITUDE], sums[:, WEIGHT].copy()
+    means = sums[:, :WEIGHT] / sums[:, WEIGHT:MAGNITUDE]
+    weights = sums[:, WEIGHT].copy()
     if len(means) <= k:
         return np.resize(means, (k, means.shape[1]))
     ceiling = 2 * ((means.max(axis=0) - means.min(axis=0)) ** 2).sum()
-    medoids = swap_until_stable(
+    assignment = swap_until_stable(
         lambda chosen: cdist(means[chosen], means, "sqeuclidean"),
         np.arange(len(means)),
         np.arange(k),
@@ -61,6 +63,6 @@ def _reduce(sums: Array, k: int, stream: Stream) -> Array:
         stream.context.workers,
     )
     totals = np.zeros((k, sums.shape[1]))
-    np.add.at(totals, medoids.labels[0], sums)
+    np.add.at(totals, assignment.labels[0], sums)
     totals[totals[:, COUNT] == 0] = sums[0]
     return totals[:, :WEIGHT] / totals[:, WEIGHT:MAGNITUDE]

@@ -17,8 +17,15 @@ from .reservoir import Sample, check_enough, draw_samples, seed_for
 from .swapping import Swapper
 
 # The reservoir among which swaps are tried. Its size must not hang on the memory limit.
-POOL_ROWS, POOL_VALUES, POOL_COSTS = 1 << 15, 1 << 20, 1 << 20
-COSTLY_POOL_ROWS = 1000  # where each distance is a Python call
+POOL_ROWS = 1 << 15
+POOL_VALUES = 1 << 20
+POOL_COSTS = 1 << 20
+EXPENSIVE_POOL_ROWS = 1000  # where each distance is a Python call
+RAGGED_WIDTH = 32  # what items that differ in length are taken to have
+
+BLOCK_DISTANCES = 1 << 17  # fewer are not worth a thread
+COPIES_IN_A_FOLD = 24  # of each sample, that are in memory at once
+MOST_ROUNDS = 20  # of judging all candidates and swapping among the best
 
 
 class Choices(NamedTuple):
@@ -38,7 +45,7 @@ def nearest(choices: Choices, items: Items, workers: Workers) -> Any:
     space, centers = choices.fitted(workers)
     workers = threads_for(space, workers)
     measure = measures(space, space.prepare(items, workers), centers, workers)
-    blocks = workers.blocks(len(items), (1 << 17) // choices.size + 1, len(items), TILE)
+    blocks = workers.blocks(len(items), BLOCK_DISTANCES // choices.size + 1, len(items), TILE)
 
     def among(first: int) -> tuple[Array, Array]:
         found = np.zeros(len(items), np.int32), np.empty(len(items))
@@ -75,17 +82,20 @@ def best_sample(
 
     As many samples as fit are drawn in one pass and costed in the next.
     """
-    context, each = stream.context, size * (3 * stream.reader.row_bytes + 32)
+    context = stream.context
+    each = size * (3 * stream.reader.row_bytes + 32)  # a sample's bytes
     at_once = n_samplings
-    if not context.fits(24 * each * n_samplings):  # a fold holds several lists of samples
-        at_once = max(1, int(context.budget / 24 / each))
+    if not context.fits(COPIES_IN_A_FOLD * each * n_samplings):
+        at_once = max(1, int(context.budget / COPIES_IN_A_FOLD / each))
     best: tuple[float, Sample, Array] | None = None
     pool = None
     for first in range(0, n_samplings, at_once):
         numbers = range(first, min(first + at_once, n_samplings))
         wanted = [(size, seed_for(seed, 1 + number)) for number in numbers]
         with_pool = pool_size > 0 and not first
-        samples = draw_samples(stream, wanted + [(pool_size, seed_for(seed, 0))] * with_pool)
+        if with_pool:
+            wanted.append((pool_size, seed_for(seed, 0)))
+        samples = draw_samples(stream, wanted)
         check_enough(k, stream.n_rows)
         if with_pool:
             pool = samples.pop()
@@ -96,11 +106,10 @@ def best_sample(
     return best[1], best[2], pool
 
 
-def pool_rows(k: int, head: Items, costly: bool) -> int:
-    width = head.values.shape[1] if head.values.ndim == 2 else 32
-    return max(
-        min(COSTLY_POOL_ROWS if costly else POOL_ROWS, POOL_VALUES // width, POOL_COSTS // k), 2 * k
-    )
+def pool_rows(k: int, head: Items, expensive: bool) -> int:
+    width = head.values.shape[1] if head.values.ndim == 2 else RAGGED_WIDTH
+    most = EXPENSIVE_POOL_ROWS if expensive else POOL_ROWS
+    return max(min(most, POOL_VALUES // width, POOL_COSTS // k), 2 * k)
 
 
 def candidates_for_last_pass(
@@ -114,29 +123,33 @@ def candidates_for_last_pass(
     found = [np.arange(k)]
     if size > k or pool is not None:
         space = metric.space(items, alike_everywhere=True)
-        everything, own = space.prepare(items, workers), np.arange(size)
-        swapper, clients = Swapper(space, everything, np.arange(k), workers), everything.take(own)
+        everything = space.prepare(items, workers)
+        own = np.arange(size)
+        swapper = Swapper(space, everything, np.arange(k), workers)
+        clients = everything.take(own)
         if size > k:
-            swapper.improve(clients, attracted, own, most_rounds=20)
-            found = [swapper.names.copy()]
+            swapper.improve(clients, attracted, own, MOST_ROUNDS)
+            found = [swapper.medoids.copy()]
         if pool is not None:
             found.append(refine(swapper, clients, attracted, np.arange(size, len(rows))))
-    in_row_order = [names[np.argsort(rows[names])] for names in found]
-    return [(rows[names], items.take(names)) for names in in_row_order]
+    in_row_order = [medoids[np.argsort(rows[medoids])] for medoids in found]
+    return [(rows[medoids], items.take(medoids)) for medoids in in_row_order]
 
 
 def refine(swapper: Swapper, clients: Prepared, weights: Array, pool: Array) -> Array:
     """A weighted summary judges every item of the pool. The whole pool judges the shortlist."""
-    everyone, ones, k = swapper.pool.take(pool), np.ones(len(pool)), len(swapper.names)
+    k = len(swapper.medoids)
+    everyone = swapper.pool.take(pool)
+    ones = np.ones(len(pool))
     if len(pool) <= 2 * max(len(weights), 20 * k) or len(weights) < 10 * k:
-        swapper.improve(everyone, ones, pool[: max(2 * len(weights), 100 * k)], most_rounds=20)
-        return swapper.names
+        swapper.improve(everyone, ones, pool[: max(2 * len(weights), 100 * k)], MOST_ROUNDS)
+        return swapper.medoids
 
     def best(candidates: Array, size: int) -> Array:
-        medoids = swapper.swap(clients, weights, pool[:0])
-        return swapper.shortlist(clients, weights, medoids, candidates, size)
+        assignment = swapper.swap(clients, weights, pool[:0])
+        return swapper.shortlist(clients, weights, assignment, candidates, size)
 
     promising = best(pool, 60)
     swapper.improve(clients, weights, promising, most_rounds=6)
     swapper.improve(everyone, ones, best(promising, 16), most_rounds=2, shortlist=2)
-    return swapper.names
+    return swapper.medoids

@@ -20,8 +20,7 @@ from snn_fast import SNN, SampledSNN, StreamingKMeans, StreamingKMedians
 from snn_fast.cli import main
 from snn_fast.datasets import make_three_discs
 from snn_fast.metrics.items import Items
-from snn_fast.runtime import dask as dask_runner
-from snn_fast.runtime.dask import seal
+from snn_fast.runtime.dask import pickled
 from snn_fast.runtime.store import Store
 from snn_fast.streaming import passes, resident
 from snn_fast.streaming.folding import Rows
@@ -86,7 +85,7 @@ def test_weighted_passes_are_rounded_alike_and_leave_nothing_behind(memory_limit
     assert not held
 
 
-def test_shares_stay_where_they_are(client):
+def test_shards_stay_where_they_are(client):
     def count_transfers(dask_worker):
         return dask_worker.state.transfer_incoming_count_total
 
@@ -96,31 +95,18 @@ def test_shares_stay_where_they_are(client):
     assert client.run(count_transfers) == before
 
 
-def test_quick_passes_need_no_tasks_and_slow_ones_do(client, monkeypatch):
-    def count_tasks(taskless):
-        monkeypatch.setattr(dask_runner, "TASKLESS", taskless)
-        before = client.run(lambda dask_worker: dask_worker.state.executed_count)
-        n_passes = StreamingKMeans(30, random_state=0).fit(X, client=client).n_passes_
-        after = client.run(lambda dask_worker: dask_worker.state.executed_count)
-        return n_passes, sum(after.values()) - sum(before.values())
-
-    client.wait_for_workers(2)
-    (n_passes, quick), (_, slow) = count_tasks(math.inf), count_tasks(0)
-    assert slow - quick == 2 * n_passes
-
-
-def test_a_share_that_has_moved_or_is_asked_twice_has_the_right_state(tmp_path):
+def test_a_shard_that_has_moved_or_is_asked_twice_has_the_right_state(tmp_path):
     def count(rows, workers):
         rows.state["seen"] = rows.state.get("seen", 0) + 1
         return rows.state["seen"]
 
-    store, share = Store(tmp_path), resident.Share([Rows(0, Items(X), None, {})], len(X))
+    store, shard = Store(tmp_path), resident.Shard([Rows(0, Items(X), None, {})], len(X))
     for number in range(4):
         for _ in range(2):
-            (found,) = resident._pass(share, None, count, None, (), (store, number))
+            (found,) = resident._pass(shard, None, count, None, (), (store, number))
             assert found.result == number + 1
-        store.save(f"pass.{number}", seal((count, ())))
-        share = pickle.loads(pickle.dumps(share))
+        store.save(f"pass.{number}", pickled((count, ())))
+        shard = pickle.loads(pickle.dumps(shard))
 
 
 @pytest.mark.parametrize("name", ["words", "table", "objects"])
@@ -132,7 +118,7 @@ def test_other_metrics(name, estimator, client):
 
 
 class DieOnce(WorkerPlugin):
-    """The first worker to start so many jobs, tasks or not, is killed, and the `others` with it."""
+    """The first worker to start so many tasks is killed, and the `others` with it."""
 
     def __init__(self, marker, fatal, others=()):
         self.marker, self.fatal, self.others, self.n_started = marker, fatal, others, 0
@@ -158,7 +144,6 @@ def check_survival(name, source, plugin, client, **options):
     assert np.array_equal(labels, ESTIMATORS[name]().fit_predict(X))
 
 
-@pytest.mark.parametrize("taskless", [0, math.inf])
 @pytest.mark.parametrize(
     ("name", "fatal", "options"),
     [
@@ -169,8 +154,7 @@ def check_survival(name, source, plugin, client, **options):
         ("kmedians", 4, {}),
     ],
 )
-def test_a_worker_is_killed_midway(name, fatal, options, taskless, client, tmp_path, monkeypatch):
-    monkeypatch.setattr(dask_runner, "TASKLESS", taskless)
+def test_a_worker_is_killed_midway(name, fatal, options, client, tmp_path):
     client.wait_for_workers(2)
     check_survival(name, X, DieOnce(tmp_path / "died", fatal), client, **options)
 
@@ -183,6 +167,32 @@ def test_every_worker_is_killed_at_once(name, fatal, source, client, tmp_path):
     client.wait_for_workers(2)
     everyone = list(client.run(os.getpid).values())
     check_survival(name, source, DieOnce(tmp_path / "died", fatal, everyone), client)
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_an_array_persisted_on_a_client_that_is_not_the_default(name, client):
+    client.wait_for_workers(2)
+    persisted = client.persist(da.from_array(X, chunks=(1100, 2)) + 0)
+    expected = ESTIMATORS[name]().fit(X)
+    with Client(client.scheduler.address, set_as_default=False) as other:
+        for runner in (client, other, None):
+            model = ESTIMATORS[name]().fit(persisted, client=runner)
+            assert np.array_equal(model.labels_, expected.labels_)
+    if hasattr(model, "predict"):
+        assert np.array_equal(model.predict(persisted), expected.predict(X))
+
+
+@pytest.mark.parametrize("name", ["automatic", "sampled", "kmeans"])
+def test_an_adaptive_cluster_that_starts_empty(name):
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": False}
+    options["memory_limit"] = 0 if name == "kmeans" else "4GB"  # 0 is none
+    with (
+        LocalCluster(n_workers=0, threads_per_worker=1, protocol="tcp", **options) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        cluster.adapt(minimum=0, maximum=2, interval="50ms")
+        labels = ESTIMATORS[name]().fit_predict(X, client=client)
+    assert np.array_equal(labels, ESTIMATORS[name]().fit_predict(X))
 
 
 def test_scratch_must_be_shared(client):

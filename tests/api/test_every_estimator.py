@@ -7,6 +7,7 @@ import pytest
 from cases import grid, words
 from reference import edit_distance
 from scipy.sparse import csr_matrix
+from scipy.spatial.distance import cdist
 
 from snn_fast import SNN, MVPTree, SampledSNN, StreamingKMeans, StreamingKMedians, neighbor_table
 
@@ -58,7 +59,11 @@ def test_tiny_input_gives_labels_or_quotes_the_numbers(make, n, as_source):
         with pytest.raises(ValueError, match=f"{n} rows"):
             model.fit(source)
     else:
-        assert len(model.fit_predict(source)) == n
+        labels = model.fit_predict(source)
+        assert len(labels) == n
+        assert np.array_equal(labels, make().fit_predict(three_groups(2, n)))
+        n_clusters = getattr(model, "n_clusters", None) or model.n_clusters_
+        assert set(labels) - {-1} == set(range(n_clusters))
 
 
 @every_estimator
@@ -86,12 +91,17 @@ def test_an_offset_cancels_nothing(make):
 
 
 @every_estimator
-def test_degenerate_geometry(make):
+def test_degenerate_geometry_gives_the_nearest_centres_or_the_scans_labels(make):
     for X in (1.5 ** np.arange(-300, 300)[:, None], np.eye(300), np.zeros((300, 9))):
         model = make().fit(X)
-        assert len(model.labels_) == len(X)
-        assert model.labels_.max() < getattr(model, "n_clusters_", 3)
-        assert np.isfinite(getattr(model, "cluster_centers_", 0)).all()
+        if hasattr(model, "cluster_centers_"):
+            distances = cdist(X, model.cluster_centers_)
+            assert np.isfinite(distances).all()
+            own = distances[np.arange(len(X)), model.labels_]
+            np.testing.assert_allclose(own, distances.min(axis=1), rtol=1e-12)
+        else:
+            assert np.array_equal(model.labels_, make(algorithm="scan").fit_predict(X))
+            assert set(model.labels_) - {-1} == set(range(model.n_clusters_))
 
 
 @every_estimator
@@ -152,7 +162,7 @@ def test_a_callable_that_is_no_metric(make):
 
 @every_metric_estimator
 @pytest.mark.parametrize("metric", ["jaccard", "hamming", "manhattan"])
-def test_a_hub_of_empty_rows(make, metric):
+def test_a_hub_of_empty_rows_gets_one_label(make, metric):
     X = np.random.default_rng(0).random((1000, 40)) < 0.1
     X[::2] = False
     assert len(set(make(metric=metric).fit_predict(X)[:200:2])) == 1

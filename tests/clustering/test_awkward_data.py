@@ -1,5 +1,7 @@
 """Data that break neighbouring libraries."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 import reference
@@ -53,7 +55,9 @@ def test_equidistant_items_are_one_cluster(metric):
 def test_empty_fingerprints_are_one_point():
     prints = np.zeros((3000, 16), np.uint8)
     prints[::100] = np.random.default_rng(0).integers(1, 256, (30, 16))
-    assert len(neighbor_table(prints, 5, metric="tanimoto")) == 31
+    points = neighbor_table(prints, 5, metric="tanimoto").point_of_row
+    assert np.array_equal(points == points[1], ~prints.any(axis=1))
+    assert len(set(points[::100])) == 30
 
 
 @pytest.mark.parametrize("n", [1, 2, 10])
@@ -67,7 +71,14 @@ def test_tiny_input(model, n):
 
 def test_a_wide_radius_takes_no_more_memory():
     X = np.random.default_rng(0).normal(size=(20_000, 2))
-    assert len(neighbor_table(X, 10, max_distance=100).indices) == 200_000
+    tables, peaks = [], []
+    for radius in (None, 100):
+        tracemalloc.start()
+        tables.append(neighbor_table(X, 10, max_distance=radius, n_jobs=1))
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert np.array_equal(tables[0].indices, tables[1].indices)
+    assert peaks[1] < 1.25 * peaks[0]
 
 
 def test_impossible_sizes_are_refused_at_once():
@@ -217,6 +228,8 @@ def test_the_fcps_sets(name, data_dir):
         assert adjusted_rand_score(archive["y"], SNN().fit_predict(archive["X"])) >= 0.95
 
 
-def test_k_means_labels_are_fitted_ones():
+def test_k_means_gives_far_queries_their_nearest_centres():
     model = StreamingKMeans(3, random_state=0).fit(make_three_discs(500)[0])
-    assert set(model.predict([[1e100, 0], [0, -1e30], [6, 6]])) <= {0, 1, 2}
+    queries = np.array([[1e100, 0], [0, -1e30], [1e9, 0], [6, 6]])
+    squares = ((queries[:, None] - model.cluster_centers_) ** 2).sum(axis=2)
+    assert np.array_equal(model.predict(queries), squares.argmin(axis=1))

@@ -53,7 +53,8 @@ def test_string_filters_lose_nothing(delta, variant):
             ties="first",
             algorithm=algorithm,
         )
-        assert np.array_equal(np.diff(table.indptr), expected.sum(axis=1) - 1)
+        for row, listed in enumerate(np.split(table.indices, table.indptr[1:-1])):
+            assert sorted([row, *listed]) == np.flatnonzero(expected[row]).tolist()
 
 
 def test_bytes_are_strings_too():
@@ -100,9 +101,12 @@ def test_gower_weights_categories_and_clipping():
 
 
 def test_multiples_are_one_direction_and_one_place_has_many_names():
-    assert len(neighbor_table([[1, 2, 3], [3, 6, 9], [1e-200, 0, 0]], 1, metric="cosine")) == 2
+    table = neighbor_table([[1, 2, 3], [3, 6, 9], [1e-200, 0, 0]], 1, metric="cosine")
+    assert table.point_of_row.tolist() == [0, 0, 1]
+    np.testing.assert_allclose(table.distances, 1 - 14**-0.5)
     same = [[90, 0], [90, 45], [10, 180], [10, -180], [10, 270], [10, -90]]
-    assert len(neighbor_table(same, 1, metric="great_circle")) == 3
+    table = neighbor_table(same, 1, metric="great_circle")
+    assert table.point_of_row.tolist() == [0, 0, 1, 1, 2, 2]
 
 
 @pytest.mark.parametrize(

@@ -100,7 +100,8 @@ def test_twenty_million_float32_rows_have_the_right_mean():
     X = np.broadcast_to(np.float32([[0.1], [0.3]]), (10**7, 2, 1)).reshape(-1, 1)
     model = StreamingKMeans(1, init=[[0]]).fit(X)
     assert model.cluster_centers_[0, 0] == pytest.approx(X[:2].astype(float).mean(), rel=1e-11)
-    assert len(model.labels_) == 2 * 10**7
+    assert np.bincount(model.labels_).tolist() == [2 * 10**7]
+    assert model.inertia_ == pytest.approx(2 * 10**7 * X[:2].astype(float).var(), rel=1e-9)
 
 
 def test_a_sorted_stream_with_a_short_end(small_blocks):

@@ -188,7 +188,8 @@ class DaskContext(Context):
             alive = await self.client.nthreads(asynchronous=True)
             lost = [n for n, holding in enumerate(self._holdings) if holding.home not in alive]
             if alive and lost:
-                gathering.cancel()
+                # It will fail with those visits, and asyncio logs a failure that nobody reads.
+                gathering.add_done_callback(lambda task: task.cancelled() or task.exception())
                 return [], lost
         return gathering.result(), []
 

@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 export PATH := $(abspath $(BIN)):$(PATH)
-CYTHON = $(shell find snn_fast/_core -name '*.pyx' -o -name '*.px[di]')
+CYTHON = $(shell find snn_fast/_core -name '*.pyx' -o -name '*.pxd')
 SOURCES = setup.py pyproject.toml $(CYTHON)
 
 .PHONY: demo test lint docs bench bench-all wheel sanitize clean
@@ -14,7 +14,7 @@ demo: $(VENV)/has-plot
 test: $(VENV)/has-test
 	$(BIN)/python -m pytest -q
 
-# stubtest imports every module, so it is given only the variants that this processor runs.
+# stubtest would import every CPU variant, so it is given the modules by name.
 lint: $(VENV)/has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

@@ -1,9 +1,9 @@
-"""Prints the compiled modules that this processor can import."""
+"""Prints the compiled modules that have stubs, in the baseline build that every processor runs."""
 
 from pathlib import Path
 
 from snn_fast import _core
 
-for stub in sorted(Path(_core.__file__).parent.glob("*.pyi")):
-    if stub.stem.partition("_")[2] in ("", *_core.available_variants()):
-        print(f"snn_fast._core.{stub.stem}")
+core = Path(_core.__file__).parent
+for stub in sorted(core.rglob("*.pyi")):
+    print(".".join([_core.__name__, *stub.relative_to(core).with_suffix("").parts]))

@@ -5,8 +5,10 @@ objects in a result: a pickle must not name a variant.
 """
 
 import os
+import sys
 from importlib import import_module
 from importlib.util import find_spec
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 if find_spec(f"{__name__}.cpu") is None:
@@ -16,17 +18,44 @@ if find_spec(f"{__name__}.cpu") is None:
     )
 
 from .cpu import supported_variants
+from .modules import PLAIN, VECTORISED
 
 if TYPE_CHECKING:
-    from .lloyd_baseline import *  # noqa: F403
-    from .search_baseline import *  # noqa: F403
+    from .centers.hamerly import *  # noqa: F403
+    from .centers.lloyd import *  # noqa: F403
+    from .centers.medians import *  # noqa: F403
+    from .measures.functions import *  # noqa: F403
+    from .measures.measure import *  # noqa: F403
+    from .measures.rows import *  # noqa: F403
+    from .measures.sets import *  # noqa: F403
+    from .measures.strings import *  # noqa: F403
+    from .measures.vectors import *  # noqa: F403
+    from .search.mvp_tree import *  # noqa: F403
+    from .search.nodes import *  # noqa: F403
+    from .search.repeats import *  # noqa: F403
+    from .search.routing import *  # noqa: F403
+    from .search.search import *  # noqa: F403
+    from .search.selection import *  # noqa: F403
 
 variant: str
 
 
+def _built_name(module: str, variant: str) -> str:
+    return f"{__name__}.{module}" + ("" if variant == "baseline" else f"_{variant}")
+
+
+def _load(module: str, variant: str) -> ModuleType:
+    loaded = import_module(_built_name(module, variant))
+    # Every build of a module also enters itself under the baseline's name, if that is free.
+    baseline = _built_name(module, "baseline")
+    if variant != "baseline" and sys.modules.get(baseline) is loaded:
+        del sys.modules[baseline]
+    return loaded
+
+
 def available_variants() -> list[str]:
     """The variants that were built and that this processor runs, the fastest last."""
-    return [name for name in supported_variants() if find_spec(f"{__name__}.search_{name}")]
+    return [name for name in supported_variants() if find_spec(_built_name(VECTORISED[0], name))]
 
 
 def use_variant(name: str) -> None:
@@ -34,8 +63,8 @@ def use_variant(name: str) -> None:
         raise ImportError(
             f"SNN_FAST_CPU={name} is not available here; choose from {available_variants()}"
         )
-    for family in ("search", "lloyd"):
-        kernels = vars(import_module(f"{__name__}.{family}_{name}"))
+    for module in PLAIN + VECTORISED:
+        kernels = vars(_load(module, name if module in VECTORISED else "baseline"))
         globals().update({key: value for key, value in kernels.items() if key[0] != "_"})
     globals().update(variant=name)
 

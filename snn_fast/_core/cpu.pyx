@@ -1,16 +1,6 @@
 # Built for the baseline, so that it can ask what else the processor runs.
 
-cdef extern from *:
-    """
-    #if defined(__x86_64__)
-    #define cpu_has(feature) __builtin_cpu_supports(#feature)
-    #else
-    #define cpu_has(feature) 0
-    #endif
-    """
-    const bint HAS_AVX2 "(cpu_has(avx2) && cpu_has(fma) && cpu_has(bmi) && cpu_has(bmi2))"
-    const bint HAS_AVX512 "(cpu_has(avx512f) && cpu_has(avx512bw) && cpu_has(avx512dq))"
-    const bint HAS_EXTRAS "(cpu_has(avx512vl) && cpu_has(avx512vpopcntdq))"
+from snn_fast._core.compiler cimport HAS_AVX2, HAS_AVX512, HAS_EXTRAS
 
 
 def supported_variants():

@@ -1,4 +1,4 @@
-"""Any objects, under a function that the user supplies."""
+"""Any objects, under a Python function that the user supplies."""
 
 import copy
 import math
@@ -13,11 +13,9 @@ from scipy.sparse import issparse
 from .. import _core
 from ..runtime.arrays import Array
 from ..runtime.threads import Workers
-from .base import Metric, Prepared, Properties, Space
+from .functions import UserMetric
 from .items import Items
 from .validation import is_table
-
-SPOT_CHECKED = 16  # items whose distances a function must first get right
 
 
 def identity(item: Any, position: int) -> Any:
@@ -49,16 +47,11 @@ def own_copy(item: Any) -> Any:
         return item
 
 
-class Function(Metric):
-    name = "callable"
-    properties = Properties(symmetric=False, triangle=False, needs_gil=True, expensive=True)
+class Function(UserMetric):
     scatters_alike = False  # Python's own hashes differ between processes
 
     def __init__(self, function: Callable[..., float], keywords: dict[str, Any]) -> None:
         self.function = partial(function, **keywords) if keywords else function
-
-    def trust(self) -> None:
-        self.properties = self.properties._replace(symmetric=True, triangle=True)
 
     def detach(self, items: Items) -> Items:
         return Items(np.fromiter(map(own_copy, items.values), object, len(items)))
@@ -89,27 +82,5 @@ class Function(Metric):
         hashes = (firsts if rows is None else rows[firsts]).astype(np.uint64)
         return hashes, firsts if len(seen) < n else None
 
-    def space(self, items: Items, alike_everywhere: bool = False) -> Space:
-        return ObjectSpace(self.function, self.properties)
-
-
-class ObjectSpace(Space):
-    """The notes, once a tree is built, are each point's distances to its vantage points."""
-
-    route = "tree"
-
-    def __init__(self, function: Callable[..., float], properties: Properties) -> None:
-        self.function = function
-        self.properties = properties
-
-    def spot_check(self, prepared: Prepared) -> None:
-        n = len(prepared.items)
-        sample = prepared.take(np.arange(0, n, -(-n // SPOT_CHECKED)))
-        distances = np.empty((len(sample.items), len(sample.items)))
-        self.measure(sample, sample).pairwise(distances)
-        detours = (distances[:, :, None] + distances[None, :, :]).min(axis=1)
-        if (np.maximum(distances, distances.T) > detours * (1 + 1e-6)).any():
-            raise _core.NotAMetric
-
-    def measure_to(self, points: Prepared) -> Any:
-        return _core.Objects(self.function, points)
+    def measure_to(self, points: Array, paths: Array | None) -> _core.Measure:
+        return _core.PythonFunction(self.function, points, paths, self.margin)

@@ -5,9 +5,9 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-import numpy as np
+from snn_fast._core.mixing cimport GOLDEN, mix
 
-include "../mixing.pxi"
+import numpy as np
 
 
 @cython.final

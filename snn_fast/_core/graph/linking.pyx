@@ -9,12 +9,10 @@
 cimport cython
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t
 
+from snn_fast._core.compiler cimport prefetch
+from snn_fast._core.tolerance cimport WITHIN
+
 import numpy as np
-
-cdef extern from * nogil:
-    void prefetch "__builtin_prefetch"(const void*)
-
-include "../tolerance.pxi"
 
 cdef enum:
     MEMBER = 2

@@ -1,1 +1,0 @@
-from .lloyd_baseline import *  # noqa: F403

@@ -1,0 +1,1 @@
+"""What each metric gives to the search."""

@@ -1,0 +1,256 @@
+# The Jaccard distance, on sorted sets of 64-bit elements and on packed bits.
+#
+# Each item has a sketch: the table rows of its elements. The tile is that table, with one
+# byte to a lane that says whether the lane's query has an element there. Adding up a point's
+# rows counts what it shares with every lane at once. Where elements had to be folded to fit
+# the table, the count is an upper bound.
+
+cimport cython
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+
+from snn_fast._core.buffers cimport address, aligned
+from snn_fast._core.compiler cimport count_bits, lowest_bit
+from snn_fast._core.lanes cimport WIDTH, float_of, leading_bits, transpose
+from snn_fast._core.measures.measure cimport (
+    FLOAT_INFINITY_BITS, Measure, Strip, spans_from_bounds, spend,
+)
+
+import numpy as np
+
+cdef enum:
+    BYTE_RUN = 255  # rows that a byte can add up
+
+
+cdef inline int32_t jaccard_bound(int32_t both, int32_t total_size) noexcept nogil:
+    return leading_bits(<float>(total_size - 2 * both) / <float>max(total_size - both, 1))
+
+
+cdef (const uint16_t*, const int64_t*) runs_of(prepared) except *:
+    """The sketches and their offsets. Dense fingerprints have only offsets, for their sizes."""
+    if prepared.sketches is None:
+        return NULL, <const int64_t*>address(prepared.notes.running_totals)
+    return (
+        <const uint16_t*>address(prepared.sketches.values),
+        <const int64_t*>address(prepared.sketches.offsets),
+    )
+
+
+cdef class Sets(Measure):
+    """The sketches are runs of table rows, as long as the items if those are runs too."""
+
+    def __init__(self, points, *, Py_ssize_t n_rows, bint tight):
+        table = aligned(n_rows * WIDTH, np.uint8)
+        self.arrays, self.table = (points, table), <uint8_t*>address(table)
+        self.elements = <const uint64_t*>address(points.items.values, np.uint64)
+        self.rows, self.offsets = runs_of(points)
+        self.n_points = len(points.items)
+        self.single = True
+        self.tight = tight
+        self.error = 2.0 ** -21
+
+    def ask(self, queries):
+        if queries.items.values.shape[1:] != self.arrays[0].items.values.shape[1:]:
+            raise ValueError("the queries and the items differ in width")
+        self.mark(0)
+        self.n_loaded = 0
+        self.queries = queries
+        self.n_queries = len(queries.items)
+        self.query_elements = <const uint64_t*>address(queries.items.values)
+        self.query_rows, self.query_offsets = runs_of(queries)
+
+    cdef int load(self) except -1 nogil:
+        cdef Py_ssize_t lane
+        cdef int32_t query
+        self.mark(0)
+        self.n_loaded = self.n_lanes if self.rows else 0
+        self.smallest, self.largest = INT32_MAX, 0
+        for lane in range(WIDTH):
+            query = self.loaded[lane] = self.query[lane]
+            self.sizes[lane] = self.query_offsets[query + 1] - self.query_offsets[query]
+            self.smallest = min(self.smallest, self.sizes[lane])
+            self.largest = max(self.largest, self.sizes[lane])
+        self.mark(1)
+        return spend(self, WIDTH * <Py_ssize_t>self.largest)
+
+    cdef void mark(self, uint8_t present) noexcept nogil:
+        cdef uint8_t* table = self.table
+        cdef const uint16_t* rows = self.query_rows
+        cdef Py_ssize_t lane, entry, query
+        for lane in range(self.n_loaded):
+            query = self.loaded[lane]
+            for entry in range(self.query_offsets[query], self.query_offsets[query + 1]):
+                table[rows[entry] * WIDTH + lane] = present
+
+    cdef void count_shared(self, Py_ssize_t point, int32_t* out) noexcept nogil:
+        cdef uint8_t counts[WIDTH]
+        cdef int32_t totals[WIDTH]
+        cdef const uint8_t* table = self.table
+        cdef const uint16_t* rows = self.rows
+        cdef const uint8_t* four[4]
+        cdef Py_ssize_t entry = self.offsets[point], end = self.offsets[point + 1]
+        cdef Py_ssize_t stop, lane, row
+        for lane in range(WIDTH):
+            totals[lane] = 0
+        while entry < end:
+            stop = min(entry + BYTE_RUN, end)
+            for lane in range(WIDTH):
+                counts[lane] = 0
+            while entry + 4 <= stop:
+                for row in range(4):
+                    four[row] = table + <Py_ssize_t>rows[entry + row] * WIDTH
+                for lane in range(WIDTH):
+                    counts[lane] += four[0][lane] + four[1][lane] + four[2][lane] + four[3][lane]
+                entry += 4
+            while entry < stop:
+                four[0] = table + <Py_ssize_t>rows[entry] * WIDTH
+                for lane in range(WIDTH):
+                    counts[lane] += four[0][lane]
+                entry += 1
+            for lane in range(WIDTH):
+                totals[lane] += counts[lane]
+        memcpy(out, totals, sizeof(totals))
+
+    cdef int64_t bounds(self, const Strip* strip, const int32_t* limits,
+                        int32_t* out) except -1 nogil:
+        cdef int32_t shared[WIDTH]
+        cdef int32_t sizes[WIDTH]
+        cdef int32_t size, widest = 0
+        cdef float reach
+        cdef const int64_t* offsets = self.offsets
+        cdef const int32_t* point_limits = strip.limits
+        cdef Py_ssize_t row, lane, point, count = strip.count, steps = count
+        cdef uint32_t written = 0
+        memcpy(sizes, self.sizes, sizeof(sizes))
+        for lane in range(WIDTH):
+            widest = max(widest, limits[lane])
+        for row in range(count):
+            point = strip.ids[row]
+            size = offsets[point + 1] - offsets[point]
+            # Sets of unequal size are at least 1 - smaller / larger apart.
+            reach = float_of(min(max(widest, point_limits[row]), FLOAT_INFINITY_BITS))
+            if size - self.largest > reach * size or self.smallest - size > reach * self.smallest:
+                continue
+            written |= <uint32_t>1 << row
+            steps += size
+            self.count_shared(point, shared)
+            for lane in range(WIDTH):
+                out[row * WIDTH + lane] = jaccard_bound(
+                    min(shared[lane], sizes[lane]), sizes[lane] + size
+                )
+        spend(self, steps)
+        return written
+
+    cdef int spans(self, Py_ssize_t point, double* out) except -1 nogil:
+        if self.tight:
+            return spans_from_bounds(self, point, out)
+        return Measure.spans(self, point, out)
+
+    cdef Py_ssize_t intersect(self, Py_ssize_t query, Py_ssize_t point) noexcept nogil:
+        cdef Py_ssize_t a = self.query_offsets[query], a_stop = self.query_offsets[query + 1]
+        cdef Py_ssize_t b = self.offsets[point], b_stop = self.offsets[point + 1], both = 0
+        cdef uint64_t left, right
+        while a < a_stop and b < b_stop:
+            left, right = self.query_elements[a], self.elements[b]
+            both += left == right
+            a += left <= right
+            b += right <= left
+        return both
+
+    cdef int distances(self, const int32_t* lanes, const int32_t* points,
+                       const int32_t* bounds, Py_ssize_t count, double* out) except -1 nogil:
+        cdef Py_ssize_t pair, point, both, total, steps = count
+        cdef double near
+        for pair in range(count):
+            point = points[pair]
+            total = self.sizes[lanes[pair]] + self.offsets[point + 1] - self.offsets[point]
+            near = 1 - <double>float_of(bounds[pair])
+            if near == 0 and total < 1 << 20:
+                both = 0
+            elif self.tight and total < 1 << 20:
+                # The bound has enough digits to give the count back.
+                both = <Py_ssize_t>(total * near / (1 + near) + 0.5)
+            else:
+                both = self.intersect(self.query[lanes[pair]], point)
+                steps += total
+            out[pair] = (total - 2 * both) / <double>max(total - both, 1)
+        return spend(self, steps)
+
+
+@cython.final
+cdef class Bits(Sets):
+    """Dense fingerprints. The notes are their numbers of bits."""
+
+    def __init__(self, points):
+        self.n_words = points.items.values.shape[1]
+        Sets.__init__(self, points, n_rows=8 * self.n_words, tight=True)
+        self.tile = <uint64_t*>self.table
+
+    cdef int load(self) except -1 nogil:
+        transpose(<const double*>self.query_elements, self.query, self.n_lanes, self.n_words,
+                  <double*>self.tile)
+        return Sets.load(self)
+
+    cdef int64_t bounds(self, const Strip* strip, const int32_t* limits,
+                        int32_t* out) except -1 nogil:
+        cdef Py_ssize_t row, lane
+        cdef int32_t bound
+        cdef uint32_t written = 0
+        if self.n_lanes > 1:
+            return Sets.bounds(self, strip, limits, out)
+        # A lone query would leave the other lanes idle.
+        for row in range(strip.count):
+            bound = self.one_bound(0, strip.ids[row])
+            if bound <= max(limits[0], strip.limits[row]):
+                written |= <uint32_t>1 << row
+                for lane in range(WIDTH):
+                    out[row * WIDTH + lane] = bound
+        spend(self, strip.count * self.n_words)
+        return written
+
+    cdef int pair_bounds(self, const Strip* strip, const int32_t* lanes,
+                         int32_t* out) except -1 nogil:
+        cdef Py_ssize_t row
+        for row in range(strip.count):
+            out[row] = self.one_bound(lanes[row], strip.ids[row])
+        return spend(self, strip.count * self.n_words)
+
+    cdef inline int32_t one_bound(self, Py_ssize_t lane, Py_ssize_t point) noexcept nogil:
+        """For one pair, whose words lie across the lanes."""
+        cdef const uint64_t* query = self.query_elements + self.query[lane] * self.n_words
+        cdef const uint64_t* words = self.elements + point * self.n_words
+        cdef Py_ssize_t column
+        cdef int64_t both = 0
+        for column in range(self.n_words):
+            both += count_bits(query[column] & words[column])
+        return jaccard_bound(both, self.sizes[lane] + self.offsets[point + 1] - self.offsets[point])
+
+    cdef void count_shared(self, Py_ssize_t point, int32_t* out) noexcept nogil:
+        cdef uint64_t totals[WIDTH]
+        cdef const uint64_t* tile = self.tile
+        cdef uint64_t word
+        cdef Py_ssize_t column, lane
+        for lane in range(WIDTH):
+            totals[lane] = 0
+        for column in range(self.n_words):
+            word = self.elements[point * self.n_words + column]
+            for lane in range(WIDTH):
+                totals[lane] += count_bits(tile[column * WIDTH + lane] & word)
+        for lane in range(WIDTH):
+            out[lane] = <int32_t>totals[lane]
+
+
+def list_bits(const uint64_t[:, ::1] words not None, const int64_t[::1] offsets not None,
+              uint32_t[::1] out not None):
+    """Write the positions of each row's set bits."""
+    cdef Py_ssize_t row, column, entry
+    cdef uint64_t word
+    with nogil:
+        for row in range(words.shape[0]):
+            entry = offsets[row]
+            for column in range(words.shape[1]):
+                word = words[row, column]
+                while word:
+                    out[entry] = 64 * column + lowest_bit(word)
+                    word &= word - 1
+                    entry += 1

@@ -1,0 +1,307 @@
+# The Levenshtein distance, by Myers' bit-parallel recurrence (J. ACM 46, 1999).
+#
+# A lane holds one query, cut into words of 16 characters. `matches` has a row for each
+# character in the tile: per word and lane, the bits at which the query has that character.
+# Row 0 is empty, and stands for every other character.
+#
+# The recurrence keeps a column of the edit table as the places where it steps up (`rises`)
+# and down (`falls`), so the last column's steps add up to the distance.
+
+cimport cython
+from libc.stdint cimport INT32_MAX, int16_t, int32_t, int64_t, uint16_t, uint32_t
+from libc.string cimport memcpy, memset
+
+from snn_fast._core.buffers cimport address, aligned
+from snn_fast._core.compiler cimport lowest_bit
+from snn_fast._core.lanes cimport WIDTH, float_of, leading_bits
+from snn_fast._core.measures.measure cimport Measure, Strip, spans_from_bounds, spend
+
+import numpy as np
+
+
+cdef inline uint16_t count_word(uint16_t bits) noexcept nogil:
+    """A population count that vectorises with any instruction set."""
+    bits -= <uint16_t>(bits >> 1) & 0x5555
+    bits = (bits & 0x3333) + (<uint16_t>(bits >> 2) & 0x3333)
+    bits = <uint16_t>(bits + <uint16_t>(bits >> 4)) & 0x0F0F
+    bits *= 0x0101
+    return bits >> 8
+
+
+cdef inline int16_t net_rise(uint16_t rises, uint16_t falls, uint16_t used) noexcept nogil:
+    return count_word(rises & used) - count_word(falls & used)
+
+
+cdef inline void advance(uint16_t match, uint16_t* rises, uint16_t* falls, uint16_t* carry_up,
+                         uint16_t* carry_down) noexcept nogil:
+    """Move one word of the column on by one character.
+
+    Every step is stored in 16 bits, or the compiler would widen the lanes.
+    """
+    cdef uint16_t seed = match | carry_down[0]
+    cdef uint16_t total = <uint16_t>(seed & rises[0]) + rises[0]
+    cdef uint16_t level = <uint16_t>(total ^ rises[0]) | <uint16_t>(seed | falls[0])
+    cdef uint16_t up = <uint16_t>(<uint16_t>(level | rises[0]) ^ 0xFFFF) | falls[0]
+    cdef uint16_t down = level & rises[0]
+    cdef uint16_t next_up = <uint16_t>(up + up) | carry_up[0]
+    cdef uint16_t next_down = <uint16_t>(down + down) | carry_down[0]
+    carry_up[0], carry_down[0] = up >> (WORD - 1), down >> (WORD - 1)
+    rises[0] = <uint16_t>(<uint16_t>(level | next_up) ^ 0xFFFF) | next_down
+    falls[0] = level & next_up
+
+
+cdef inline int32_t bag_is_near(const uint32_t* bags, uint32_t bag, int32_t edits) noexcept nogil:
+    """Whether some lane's bag and this one each have at most `edits` bits of their own."""
+    cdef uint32_t extra, missing, least = 0xFFFFFFFFU
+    cdef uint32_t second = edits >= 2, third = edits >= 3
+    cdef Py_ssize_t lane
+    for lane in range(WIDTH):
+        extra, missing = bags[lane] & ~bag, bag & ~bags[lane]
+        extra, missing = extra & (extra - 1), missing & (missing - 1)
+        extra, missing = extra & (extra - second), missing & (missing - second)
+        least = min(least, (extra & (extra - third)) | (missing & (missing - third)))
+    return least == 0
+
+
+@cython.final
+cdef class Strings(Measure):
+    """Items are runs of code points, and the notes are their bags.
+
+    A bag has a bit for each class of character that occurs in the string. One edit removes at
+    most one bit from a bag, and adds at most one.
+    """
+
+    def __init__(self, points):
+        self.points = points
+        self.text = <const uint32_t*>address(points.items.values, np.uint32)
+        self.offsets = <const int64_t*>address(points.items.offsets)
+        self.bags = <const uint32_t*>address(points.notes.values)
+        self.n_points = len(points.items)
+        self.single = True
+        self.tight = True
+        self.error = 2.0 ** -21
+
+    def ask(self, queries):
+        cdef Py_ssize_t needed = int(max(queries.items.largest, self.points.items.largest)) + 2
+        self.queries = queries
+        self.n_queries = len(queries.items)
+        self.query_text = <const uint32_t*>address(queries.items.values)
+        self.query_offsets = <const int64_t*>address(queries.items.offsets)
+        self.query_bags = <const uint32_t*>address(queries.notes.values)
+        if needed > self.n_characters:
+            self.alphabet = np.zeros(2 * needed, np.uint32)
+            self.n_rows = 0
+            self.n_characters = needed
+            self.row_of = <uint32_t*>address(self.alphabet)
+            self.characters = self.row_of + needed
+
+    cdef int load(self) except -1 nogil:
+        cdef const uint32_t* text
+        cdef Py_ssize_t lane, place, row, query, size, slot
+        cdef uint16_t bit
+        for row in range(1, self.n_rows):
+            self.row_of[self.characters[row]] = 0
+        self.n_rows = 1
+        self.shortest, self.longest = INT32_MAX, 0
+        for lane in range(WIDTH):
+            query = self.query[lane]
+            text = self.query_text + self.query_offsets[query]
+            self.lengths[lane] = self.query_offsets[query + 1] - self.query_offsets[query]
+            self.lane_bags[lane] = self.query_bags[query]
+            self.shortest = min(self.shortest, self.lengths[lane])
+            self.longest = max(self.longest, self.lengths[lane])
+            if lane >= self.n_lanes:
+                continue
+            for place in range(self.lengths[lane]):
+                if not self.row_of[text[place]]:
+                    self.row_of[text[place]] = self.n_rows
+                    self.characters[self.n_rows] = text[place]
+                    self.n_rows += 1
+        self.n_words = max(1, (self.longest + WORD - 1) // WORD)
+        size = self.n_words * WIDTH
+        if (self.n_rows + 1 + 2 * TOGETHER) * size > self.room:
+            with gil:
+                self.room = 2 * (self.n_rows + 1 + 2 * TOGETHER) * size
+                self.scratch = aligned(self.room, np.uint16)
+                self.used = <uint16_t*>address(self.scratch)
+        memset(self.used, 0, (self.n_rows + 1 + 2 * TOGETHER) * size * sizeof(uint16_t))
+        self.columns = self.used + size
+        self.matches = self.used + (1 + 2 * TOGETHER) * size
+        for lane in range(self.n_lanes):
+            text = self.query_text + self.query_offsets[self.query[lane]]
+            for place in range(self.lengths[lane]):
+                slot = place // WORD * WIDTH + lane
+                bit = 1 << place % WORD
+                self.used[slot] |= bit
+                self.matches[self.row_of[text[place]] * size + slot] |= bit
+        return spend(self, size * (self.n_rows // WORD + WORD))
+
+    cdef inline const uint16_t* match_at(self, const Group* group, Py_ssize_t row,
+                                         Py_ssize_t left) noexcept nogil:
+        """The matches of the character that is `left` places before a point's end."""
+        if left > group.lengths[row]:
+            return self.matches
+        return self.matches + self.row_of[group.ends[row][-left]] * self.n_words * WIDTH
+
+    cdef void short_edits(self, const Group* group) noexcept nogil:
+        """The whole column is one word, and stays in registers."""
+        cdef uint16_t rises[TOGETHER][WIDTH]
+        cdef uint16_t falls[TOGETHER][WIDTH]
+        cdef int32_t bounds[WIDTH]
+        cdef const uint16_t* match
+        cdef const uint16_t* matches = self.matches
+        cdef const uint32_t* row_of = self.row_of
+        cdef const uint16_t* used = self.used
+        cdef uint16_t started, up, down
+        cdef Py_ssize_t left, row, lane
+        for row in range(TOGETHER):
+            for lane in range(WIDTH):
+                rises[row][lane], falls[row][lane] = 0xFFFF, 0
+        for left in range(group.longest, group.shortest, -1):
+            for row in range(TOGETHER):
+                match = self.match_at(group, row, left)
+                started = left <= group.lengths[row]
+                for lane in range(WIDTH):
+                    up, down = started, 0
+                    advance(match[lane], &rises[row][lane], &falls[row][lane], &up, &down)
+        for left in range(group.shortest, 0, -1):  # all have started, which saves a few steps
+            for row in range(TOGETHER):
+                match = matches + <Py_ssize_t>row_of[group.ends[row][-left]] * WIDTH
+                for lane in range(WIDTH):
+                    up, down = 1, 0
+                    advance(match[lane], &rises[row][lane], &falls[row][lane], &up, &down)
+        for row in range(TOGETHER):
+            for lane in range(WIDTH):
+                bounds[lane] = leading_bits(<float>(
+                    group.lengths[row] + net_rise(rises[row][lane], falls[row][lane], used[lane])
+                ))
+            memcpy(group.bounds[row], bounds, sizeof(bounds))
+
+    cdef int long_edits(self, const Group* group, Py_ssize_t band) except -1 nogil:
+        """Only words within `band` of the diagonal move, so only results up to it are exact.
+
+        The others come out too high, and are beyond every limit anyway.
+        """
+        cdef uint16_t ups[TOGETHER][WIDTH]
+        cdef uint16_t downs[TOGETHER][WIDTH]
+        cdef uint16_t rises[WIDTH]
+        cdef uint16_t falls[WIDTH]
+        cdef int32_t edits[WIDTH]
+        cdef const uint16_t* matches[TOGETHER]
+        cdef const uint16_t* match
+        cdef uint16_t* state
+        cdef uint16_t started
+        cdef Py_ssize_t n_words = self.n_words, left, word, first, last, row, lane
+        for word in range(n_words * TOGETHER):
+            state = self.columns + 2 * word * WIDTH
+            for lane in range(WIDTH):
+                state[lane], state[WIDTH + lane] = 0xFFFF, 0
+        for left in range(group.longest, 0, -1):
+            for row in range(TOGETHER):
+                matches[row] = self.match_at(group, row, left)
+                started = left <= group.lengths[row]
+                for lane in range(WIDTH):
+                    ups[row][lane], downs[row][lane] = started, 0
+            first = max(group.shortest - left - band, 0) // WORD
+            last = min((group.longest - left + band) // WORD + 1, n_words)
+            for word in range(first, last):
+                for row in range(TOGETHER):
+                    state = self.columns + 2 * (word * TOGETHER + row) * WIDTH
+                    match = matches[row] + word * WIDTH
+                    for lane in range(WIDTH):
+                        rises[lane], falls[lane] = state[lane], state[WIDTH + lane]
+                        advance(match[lane], &rises[lane], &falls[lane], &ups[row][lane],
+                                &downs[row][lane])
+                    for lane in range(WIDTH):
+                        state[lane], state[WIDTH + lane] = rises[lane], falls[lane]
+            spend(self, TOGETHER * max(last - first, 1))
+        for row in range(TOGETHER):
+            for lane in range(WIDTH):
+                edits[lane] = group.lengths[row]
+            for word in range(n_words):
+                state = self.columns + 2 * (word * TOGETHER + row) * WIDTH
+                match = self.used + word * WIDTH
+                for lane in range(WIDTH):
+                    edits[lane] += net_rise(state[lane], state[WIDTH + lane], match[lane])
+            for lane in range(WIDTH):
+                edits[lane] = leading_bits(<float>edits[lane])
+            memcpy(group.bounds[row], edits, sizeof(edits))
+        return 0
+
+    cdef int64_t bounds(self, const Strip* strip, const int32_t* limits,
+                        int32_t* out) except -1 nogil:
+        cdef const int64_t* offsets = self.offsets
+        cdef const int32_t* point_limits = strip.limits
+        cdef int32_t lengths[WIDTH]
+        cdef Group group
+        cdef int32_t edits[WIDTH]
+        cdef int32_t widest = 0, limit, length, band
+        cdef Py_ssize_t row = 0, lane, member, count = strip.count, first = strip.ids[0]
+        cdef Py_ssize_t steps = count
+        cdef uint32_t written = 0, left = 0
+        for lane in range(WIDTH):
+            widest = max(widest, limits[lane])
+        if strip.is_run:
+            for row in range(count):
+                lengths[row] = <int32_t>(offsets[first + row + 1] - offsets[first + row])
+        else:
+            for row in range(count):
+                lengths[row] = <int32_t>(offsets[strip.ids[row] + 1] - offsets[strip.ids[row]])
+        for row in range(count):
+            limit = min(max(widest, point_limits[row]), leading_bits(<float>1e9))
+            edits[row] = <int32_t>float_of(limit)
+            length = lengths[row]
+            written |= <uint32_t>(
+                max(length - self.longest, self.shortest - length) <= edits[row]
+            ) << row
+            left |= <uint32_t>(edits[row] <= BAG_EDITS) << row
+        left &= written
+        while left:
+            row = lowest_bit(left)
+            left &= left - 1
+            written ^= <uint32_t>(
+                not bag_is_near(self.lane_bags, self.bags[strip.ids[row]], edits[row])
+            ) << row
+        left = written
+        while left:
+            group.shortest, group.longest = INT32_MAX, 0
+            band = 0
+            for member in range(TOGETHER):
+                row = lowest_bit(left) if left else row  # the last fills up a short group
+                left &= left - 1
+                length = lengths[row]
+                group.lengths[member] = length
+                group.ends[member] = self.text + offsets[strip.ids[row] + 1]
+                group.bounds[member] = out + row * WIDTH
+                group.shortest = min(group.shortest, length)
+                group.longest = max(group.longest, length)
+                band = max(band, edits[row])
+            steps += TOGETHER * group.longest
+            if self.n_words > 1:
+                self.long_edits(&group, band)
+            else:
+                self.short_edits(&group)
+        spend(self, steps)
+        return written
+
+    cdef int spans(self, Py_ssize_t point, double* out) except -1 nogil:
+        return spans_from_bounds(self, point, out)
+
+    cdef int distances(self, const int32_t* lanes, const int32_t* points,
+                       const int32_t* bounds, Py_ssize_t count, double* out) except -1 nogil:
+        cdef Py_ssize_t pair
+        for pair in range(count):
+            out[pair] = float_of(bounds[pair])
+        return 0
+
+
+def fill_bags(const uint32_t[::1] text not None, const int64_t[::1] offsets not None,
+              uint32_t[::1] bags not None):
+    cdef Py_ssize_t item, place
+    cdef uint32_t bag
+    with nogil:
+        for item in range(bags.shape[0]):
+            bag = 0
+            for place in range(offsets[item], offsets[item + 1]):
+                bag |= <uint32_t>1 << (text[place] % 32)
+            bags[item] = bag

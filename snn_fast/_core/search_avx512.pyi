@@ -1,1 +1,0 @@
-from .search_baseline import *  # noqa: F403

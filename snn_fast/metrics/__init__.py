@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
+
+from scipy import LowLevelCallable
 
 from ..runtime.checks import one_of
 from .base import Metric, Prepared, Space
+from .compiled import Compiled, is_compiled
 from .mixed import Gower, Hamming
 from .objects import Function
 from .sets import Jaccard
@@ -14,7 +17,7 @@ from .vectors import Cosine, Minkowski, Sphere
 
 __all__ = ["METRICS", "Metric", "MetricLike", "Prepared", "Space", "make_metric"]
 
-MetricLike = str | Callable[..., float]
+MetricLike: TypeAlias = str | Callable[..., float] | LowLevelCallable
 
 METRICS: dict[str, Callable[..., Metric]] = {
     **{name: partial(Minkowski, name) for name in ("euclidean", "manhattan", "chebyshev")},
@@ -32,6 +35,8 @@ def make_metric(metric: MetricLike, metric_params: Mapping[str, Any] | None) -> 
     if metric_params is not None and not isinstance(metric_params, Mapping):
         raise ValueError(f"metric_params must be a dict or None; got {metric_params!r}")
     keywords = dict(metric_params or {})
+    if is_compiled(metric):
+        return Compiled(metric, keywords)
     if callable(metric):
         return Function(metric, keywords)
     if metric == "precomputed":

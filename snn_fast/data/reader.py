@@ -49,13 +49,13 @@ class Block:
     def load_rows(self) -> tuple[Array, Items]:
         return np.arange(self.start, self.stop), self.load()
 
-    def remote_rows(self, client: Any, **placement: Any) -> Any:
+    def remote_rows(self, client: Any) -> Any:
         """For a Dask array, the future of these rows, which workers then pass among themselves."""
         if not isinstance(self.origin, Sliced) or not self.origin.is_dask:
             return None
         if self.origin.owner not in (None, client):
             return self.origin.read(self.start, self.stop)
-        return client.compute(self.origin.data[self.start : self.stop], **placement)
+        return client.compute(self.origin.data[self.start : self.stop])
 
     def given(self, rows: Any) -> "Block":
         return Block(self.start, self.stop, self.metric, encode(self.metric, rows, self.start))

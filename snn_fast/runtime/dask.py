@@ -173,6 +173,8 @@ class DaskContext(Context):
         while True:
             results, lost = self.client.sync(self._gather_unless_lost, visits)
             if not lost:
+                for visit in visits:
+                    visit.release()
                 return list(map(pickle.loads, results))
             homeless = [self._holdings[number] for number in lost]
             self.client.cancel([visits[number] for number in lost])
@@ -199,7 +201,8 @@ class DaskContext(Context):
                 future.release()
 
     def _submit(self, wrap: Any, step: Step, job: Any, args: Any, **placement: Any) -> Any:
-        rows = job.remote_rows(self.client, **placement) if hasattr(job, "remote_rows") else None
+        # Only our own keys are placed. An array's may be shared, so we could not place them again.
+        rows = job.remote_rows(self.client) if hasattr(job, "remote_rows") else None
         task = pickled((step, job, args))
         key = f"{step.__name__}-{uuid.uuid4().hex}"
         return self.client.submit(_run, task, rows, wrap, key=key, **placement)

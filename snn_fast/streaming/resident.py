@@ -50,9 +50,9 @@ class ShardSource:
     stretches: list[Any]
     has_weights: bool
 
-    def remote_rows(self, client: Any, **placement: Any) -> Any:
+    def remote_rows(self, client: Any) -> Any:
         first = self.stretches[0]
-        return first.remote_rows(client, **placement) if hasattr(first, "remote_rows") else None
+        return first.remote_rows(client) if hasattr(first, "remote_rows") else None
 
     def given(self, rows: Any) -> "ShardSource":
         return replace(self, stretches=[self.stretches[0].given(rows)])

@@ -22,7 +22,7 @@ from snn_fast.datasets import make_three_discs
 from snn_fast.metrics.items import Items
 from snn_fast.runtime.dask import pickled
 from snn_fast.runtime.store import Store
-from snn_fast.streaming import passes, resident
+from snn_fast.streaming import lloyd, passes, resident
 from snn_fast.streaming.folding import Rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
@@ -167,6 +167,22 @@ def test_every_worker_is_killed_at_once(name, fatal, source, client, tmp_path):
     client.wait_for_workers(2)
     everyone = list(client.run(os.getpid).values())
     check_survival(name, source, DieOnce(tmp_path / "died", fatal, everyone), client)
+
+
+def test_an_arrays_own_tasks_are_never_tied_to_a_worker(client, monkeypatch):
+    """They would be left waiting for it, and this fit or a later one with them, if all died."""
+    run_pass, tied = lloyd.run_pass, set()
+
+    def pass_and_look(*args):
+        tallies = run_pass(*args)
+        tasks = list(client.cluster.scheduler.tasks.values())
+        tied.update(task.prefix.name for task in tasks if task.worker_restrictions)
+        return tallies
+
+    monkeypatch.setattr(lloyd, "run_pass", pass_and_look)
+    ESTIMATORS["kmeans"]().fit(da.from_array(X, chunks=(1100, 2)) + 0, client=client)
+    assert tied
+    assert all(name.startswith(("make_shard", "pass", "_")) for name in tied), tied
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)

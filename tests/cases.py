@@ -148,3 +148,8 @@ def random_rule(rng, D):
         "min_links": int(rng.choice([0, 0, 2, k // 2 + 1])),
         "ties": str(rng.choice(["keep", "keep", "first"])),
     }  # fmt: skip
+
+
+def two_blobs():
+    rng = np.random.default_rng(0)
+    return np.vstack([rng.normal(size=(200, 2)), rng.normal(size=(300, 2)) + 30])

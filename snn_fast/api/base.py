@@ -1,9 +1,10 @@
-"""What the estimators share: scikit-learn's bookkeeping, a runner, and reading new data."""
+"""What the estimators share: scikit-learn's bookkeeping, a context, their state, and new data."""
 
+import inspect
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import (
@@ -17,14 +18,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..data.files import open_source
 from ..data.reader import Reader
-from ..data.sources import Source
-from ..metrics import Metric
+from ..metrics import METRICS, Metric
+from ..metrics.columns import is_table
 from ..metrics.items import Items
 from ..neighbors.pairwise import distances_between
 from ..runtime.arrays import Array
 from ..runtime.context import Context
 from ..runtime.dask import DaskContext
 from ..runtime.threads import Workers
+from .saving import Saveable, State
+from .saving.states import metric_state, restore_metric, vector
 
 
 @contextmanager
@@ -41,8 +44,12 @@ def open_context(settings: Any, client: Any = None) -> Iterator[Context]:
             yield context
 
 
-class Clusterer(ClusterMixin, BaseEstimator):
-    _metric: Metric | None
+class Clusterer(Saveable, ClusterMixin, BaseEstimator):
+    """Parameters and results are saved as they are, so they must be plain values or arrays."""
+
+    # What else a fit leaves. `_state` gives each its saved form.
+    _fitted_privates: ClassVar[tuple[str, ...]] = ("_metric",)
+    _metric: Metric | None = None
     labels_: Any
     scratch_dir: Any
 
@@ -50,17 +57,50 @@ class Clusterer(ClusterMixin, BaseEstimator):
         return hasattr(self, "labels_")
 
     def __sklearn_tags__(self) -> Any:
-        tags, metric = super().__sklearn_tags__(), getattr(self, "metric", None)
-        tags.input_tags.pairwise = tags.input_tags.positive_only = metric == "precomputed"
-        tags.input_tags.sparse = metric in ("precomputed", "jaccard", "tanimoto")
-        tags.input_tags.allow_nan = metric in ("hamming", "gower")
+        tags, name = super().__sklearn_tags__(), getattr(self, "metric", None)
+        if name == "precomputed":
+            tags.input_tags.pairwise = tags.input_tags.positive_only = tags.input_tags.sparse = True
+        elif isinstance(name, str) and name in METRICS:
+            tags.input_tags.sparse = METRICS[name]().takes_sparse
+            tags.input_tags.allow_nan = METRICS[name]().takes_missing
         return tags
 
     def _forget(self) -> None:
         """A fit that fails must not leave the last one's results behind."""
         for name in list(vars(self)):
-            if name.endswith("_") or name in ("_metric", "_fitted"):
+            if name.endswith("_") or name in self._fitted_privates:
                 delattr(self, name)
+
+    def _state(self) -> State:
+        attributes = {
+            name: np.asarray(value) if isinstance(value, np.ndarray) else value
+            for name, value in vars(self).items()
+            if name not in self._fitted_privates
+        }
+        metric = None if self._metric is None else metric_state(self._metric)
+        return {"attributes": attributes, "metric": metric}
+
+    def _restore(self, state: State) -> None:
+        for name, parameter in inspect.signature(type(self)).parameters.items():
+            if parameter.default is not parameter.empty:  # for one that came after the file did
+                setattr(self, name, parameter.default)
+        for name, value in state["attributes"].items():
+            if name in self._fitted_privates or callable(getattr(type(self), name, None)):
+                raise ValueError(f"{name} cannot be a saved attribute")
+            setattr(self, name, value)
+        if state["metric"] is not None:
+            self._metric = restore_metric(state["metric"], self._blank_metric())
+        if self.__sklearn_is_fitted__():
+            last = self._restore_results(state) - 1
+            self.labels_ = vector(self.labels_, "labels_", np.int32, low=-1, high=last)
+
+    def _blank_metric(self) -> Metric | None:
+        """The estimator's own kind of metric, if it takes none by name."""
+        return None
+
+    def _restore_results(self, state: State) -> int:
+        """Check the fit's other results, restore its private ones, and count its clusters."""
+        raise NotImplementedError
 
     def _note_columns(self, reader: Reader) -> None:
         self._metric = reader.metric
@@ -72,15 +112,15 @@ class Clusterer(ClusterMixin, BaseEstimator):
     def _read_new(self, X: Any) -> Reader:
         check_is_fitted(self)
         assert self._metric is not None
-        source: Source = open_source(X, self.scratch_dir)
-        shape: Any = getattr(getattr(source, "data", None), "shape", ())
+        source = open_source(X, self.scratch_dir)
+        data = getattr(source, "data", None)
+        shape: Any = getattr(data, "shape", ())
         expected = getattr(self, "n_features_in_", None)
-        if (
-            expected
-            and len(shape) == 2
-            and shape[1] != expected
-            and self._metric.name != "tanimoto"
-        ):
+        # The metric finds columns by their names, and knows how many bits a byte holds.
+        is_left_to_metric = (
+            is_table(data) and self._metric.names
+        ) or self._metric.takes_packed_bits
+        if expected and len(shape) == 2 and shape[1] != expected and not is_left_to_metric:
             raise ValueError(
                 f"X has {shape[1]} features, but {type(self).__name__} is expecting {expected}"
                 " features as input."
@@ -122,6 +162,9 @@ class CenterClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
 
     def transform(self, X: Any) -> Array:
         """The distance from each row of the source `X` to each centre."""
+        return self._distances(X)
+
+    def _distances(self, X: Any) -> Array:
         reader, centers = self._read_new(X), self._center_items()
         space = reader.metric.space(centers, alike_everywhere=True)
         with open_context(self) as context:
@@ -135,4 +178,5 @@ class CenterClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
     def fit_transform(self, X: Any, y: Any = None, **options: Any) -> Array:
         """Fit to the source `X`, and transform it."""
         source = open_source(X, self.scratch_dir)  # a one-shot iterator is needed twice
-        return self.fit(source, y, **options).transform(source)
+        # Not `transform`, whose wrapper would make a DataFrame without the index of `X`.
+        return self.fit(source, y, **options)._distances(source)

@@ -2,27 +2,33 @@
 
 import math
 import warnings
-from typing import Any
 
 from ..clustering.label_map import Labels
 from ..clustering.peaks import Peaks
 from ..clustering.thresholds import Thresholds
+from ..metrics import Metric
 from ..neighbors.lists import ListSpec
+from .saving import public
 
 JUDGED_ROWS = 100  # with fewer, any outcome is plausible
 MOSTLY_NOISE, ALMOST_ALL = 0.9, 0.95
 
 
+@public
 class ClusteringWarning(UserWarning):
     """The result suggests that a parameter does not suit the data."""
 
 
-def warn_if_useless(labels: Labels, rule: Thresholds | Peaks, spec: ListSpec, metric: Any) -> None:
+def warn_if_useless(
+    labels: Labels, rule: Thresholds | Peaks, spec: ListSpec, metric: Metric | None
+) -> None:
     if advice := diagnose(labels, rule, spec, metric):
         warnings.warn(advice, ClusteringWarning, stacklevel=3)
 
 
-def diagnose(labels: Labels, rule: Thresholds | Peaks, spec: ListSpec, metric: Any) -> str | None:
+def diagnose(
+    labels: Labels, rule: Thresholds | Peaks, spec: ListSpec, metric: Metric | None
+) -> str | None:
     """Advice, if the result is almost only noise, or one cluster and crumbs."""
     n_rows, is_fixed = len(labels.of_row), isinstance(rule, Thresholds)
     if n_rows < JUDGED_ROWS:
@@ -37,7 +43,7 @@ def diagnose(labels: Labels, rule: Thresholds | Peaks, spec: ListSpec, metric: A
             steps.append(f"lower min_cluster_size from {rule.min_size}")
         steps.append(f"raise n_neighbors from {spec.k}")
         return f"{1 - labels.n_clustered / n_rows:.0%} of the rows are noise; {', or '.join(steps)}"
-    wants_limit = metric == "levenshtein" and spec.max_distance == math.inf
+    wants_limit = metric is not None and metric.takes_strings and spec.max_distance == math.inf
     # One cluster and nothing else is the automatic rule's honest answer to featureless data.
     if labels.largest >= ALMOST_ALL * n_rows and (is_fixed or wants_limit or labels.n_clusters > 1):
         if isinstance(rule, Thresholds):

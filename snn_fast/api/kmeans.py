@@ -16,6 +16,7 @@ from ..streaming.folding import Rows
 from ..streaming.passes import Stream, open_stream
 from ..streaming.reservoir import check_enough
 from .base import CenterClusterer, open_context
+from .saving import State, public
 
 
 def checked_weights(sample_weight: Any) -> Array | None:
@@ -33,6 +34,7 @@ def checked_weights(sample_weight: Any) -> Array | None:
     return weights
 
 
+@public
 class StreamingKMeans(CenterClusterer):
     """k-means in passes over any numeric source, with exactly batch Lloyd's result.
 
@@ -140,6 +142,15 @@ class StreamingKMeans(CenterClusterer):
             raise ValueError(f"init must have the shape {(k, width)}, not {np.shape(self.init)}")
         check_enough(k, stream.n_rows)
         return [finite_rows(self.init, 0, "euclidean").astype(np.float64)]
+
+    def _blank_metric(self) -> Coordinates:
+        return Coordinates()
+
+    def _restore_results(self, state: State) -> int:
+        centers = finite_rows(self.cluster_centers_, 0, "euclidean")
+        if self._metric is None or centers.shape[1] != self._metric.n_columns or not len(centers):
+            raise ValueError("cluster_centers_ does not match the fitted columns")
+        return len(centers)
 
     def _center_rows(self) -> Array:
         return np.require(self.cluster_centers_, np.float64, ["C", "A"])

@@ -10,17 +10,21 @@ from ..data.reader import Reader
 from ..data.sources import Sliced
 from ..metrics import MetricLike, make_metric
 from ..metrics.items import Items
+from ..metrics.objects import own_copy
 from ..runtime import checks, memory
 from ..runtime.scratch import PathLike
 from ..streaming import subsample
 from ..streaming.passes import open_stream
 from ..streaming.reservoir import check_enough
 from .base import CenterClusterer, open_context
+from .saving import State, public
+from .saving.states import items_state, restore_items, vector
 
 SAMPLED_ITEMS = 1500  # in all automatic samplings together; a pass costs this many distances a row
 EXPENSIVE_DIVISOR = 10  # of that, under an expensive metric
 
 
+@public
 class StreamingKMedians(CenterClusterer):
     """k-medians in a few passes over any source. The centres are real items.
 
@@ -70,6 +74,8 @@ class StreamingKMedians(CenterClusterer):
     >>> StreamingKMedians(2, metric="levenshtein", random_state=0).fit(words).cluster_centers_
     ['cart', 'dogo']
     """
+
+    _fitted_privates = ("_metric", "_centers")
 
     def __init__(
         self,
@@ -133,20 +139,35 @@ class StreamingKMedians(CenterClusterer):
             )
             best = int(costs.argmin())
             labels = stream.collect(best)
-        self.medoid_indices_, self._centers_ = sets[best]
-        self.cluster_centers_ = reader.source.rows(self.medoid_indices_)
+        self.medoid_indices_, centers = sets[best]
+        self._centers = metric.detach(centers)
+        self.cluster_centers_ = own_copy(reader.source.rows(self.medoid_indices_))
         self._note_columns(reader)
         self.labels_, self.inertia_ = labels, float(costs[best])
         self.n_passes_ = stream.n_passes + (not isinstance(reader.source, Sliced))
         self._warn_if_empty(k - int(np.count_nonzero(attracted[best])))
         return self
 
+    def _state(self) -> State:
+        centers = items_state(self._centers) if self.__sklearn_is_fitted__() else None
+        return super()._state() | {"centers": centers}
+
+    def _restore_results(self, state: State) -> int:
+        if self._metric is None:
+            raise ValueError("the metric is missing")
+        self._centers = restore_items(state["centers"], self._metric)
+        k, last_row = len(self._centers), len(self.labels_) - 1
+        self.medoid_indices_ = vector(
+            self.medoid_indices_, "medoid_indices_", np.int64, k, 0, last_row
+        )
+        return k
+
     def _center_items(self) -> Items:
-        return self._centers_
+        return self._centers
 
     def _labeller(self) -> Any:
         assert self._metric is not None
-        choices = subsample.Choices(self._metric, self._centers_, len(self._centers_))
+        choices = subsample.Choices(self._metric, self._centers, len(self._centers))
         return lambda items, workers: next(subsample.nearest(choices, items, workers))[0]
 
     def score(self, X: Any, y: Any = None) -> float:
@@ -155,4 +176,4 @@ class StreamingKMedians(CenterClusterer):
         if reader.head is None:
             return 0.0
         with open_context(self) as context, open_stream(reader, context) as stream:
-            return -float(subsample.cost(stream, [self._centers_])[0][0])
+            return -float(subsample.cost(stream, [self._centers])[0][0])

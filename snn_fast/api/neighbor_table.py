@@ -10,19 +10,22 @@ from scipy.sparse import csr_matrix
 from ..data.files import open_source
 from ..data.reader import Reader
 from ..graph import export
-from ..metrics import MetricLike, make_metric
-from ..neighbors.lists import WITHIN, Lists, ListSpec, choose
-from ..neighbors.planner import ALGORITHMS
-from ..neighbors.repeats import Neighborhood, find_neighborhood
-from ..neighbors.routes.precomputed import read_precomputed
+from ..metrics import METRICS, MetricLike, make_metric
+from ..neighbors.collecting import choose
+from ..neighbors.lists import WITHIN, Lists, ListSpec
+from ..neighbors.neighborhood import Neighborhood, find_neighborhood, first_rows_of
+from ..neighbors.planner import heed_algorithm
+from ..neighbors.routes.precomputed import open_precomputed
 from ..runtime import checks
-from ..runtime.arrays import Array, offsets_of
+from ..runtime.arrays import Array, inverse, offsets_of
 from ..runtime.scratch import PathLike
 from ..runtime.threads import Workers
-from . import table_file
+from . import table_checks
+from .saving import Saveable, State, archive, public
 
 
-class NeighborTable:
+@public
+class NeighborTable(Saveable):
     """Each point's nearest other points. Make one with :func:`neighbor_table`.
 
     Points are numbered in the order of their first rows. The arrays are read-only.
@@ -55,10 +58,20 @@ class NeighborTable:
     _ranks: Array
 
     def __init__(self, **fields: Any) -> None:
+        self._set(fields)
+
+    def _set(self, fields: dict[str, Any]) -> None:
         for name, value in fields.items():
             if isinstance(value, np.ndarray):
                 value.flags.writeable = False
-            setattr(self, name, value)
+            setattr(self, "_ranks" if name == "ranks" else name, value)
+
+    def _state(self) -> State:
+        """The arrays are public, so they are checked whenever they are used."""
+        return table_checks.checked(vars(self) | {"ranks": self._ranks})
+
+    def _restore(self, state: State) -> None:
+        self._set(table_checks.checked(state))
 
     def __len__(self) -> int:
         return len(self.indptr) - 1
@@ -83,8 +96,8 @@ class NeighborTable:
     def _neighborhood(
         self, k: int | None = None, max_distance: float = np.inf, workers: Workers | None = None
     ) -> Neighborhood:
-        """The lists, cut down to a smaller k or δ. The arrays are public, so they are checked."""
-        fields = table_file.checked(vars(self))
+        """The lists, cut down to a smaller k or δ."""
+        fields = self._state()
         own = ListSpec.checked(self.n_neighbors, self.max_distance, self.ties)
         spec = replace(own, k=k or own.k, max_distance=min(max_distance, own.max_distance))
         if spec.k > own.k or own.max_distance * WITHIN < max_distance < np.inf:
@@ -93,18 +106,22 @@ class NeighborTable:
                 f" cannot serve n_neighbors={spec.k} and max_distance={max_distance};"
                 " make a larger one"
             )
-        indptr, ranks, rows = fields["indptr"], fields["_ranks"], fields["point_of_row"]
+        indptr, ranks, rows = fields["indptr"], fields["ranks"], fields["point_of_row"]
         counts = np.diff(indptr).astype(np.int32)
         lists = Lists(indptr[:-1], counts, fields["indices"], fields["distances"], fields["capped"])
         if spec != own:
             whole = lists
-            lists = choose(
-                whole, spec, ranks, ranks if spec.keep_ties else None, workers or Workers()
-            )
+            own_ranks = ranks if spec.keep_ties else None
+            lists = choose(whole, spec, ranks, own_ranks, workers or Workers())
             lists.capped |= whole.capped & (lists.counts == whole.counts)
-        weights = np.bincount(rows) if len(rows) > len(self) else None
         return Neighborhood(
-            spec, lists, ranks, rows, weights, symmetric=self.metric != "precomputed"
+            spec,
+            lists,
+            ranks,
+            rows,
+            first_rows_of(rows, len(self)),
+            weights=np.bincount(rows) if len(rows) > len(self) else None,
+            symmetric=self.metric in METRICS,
         )
 
     def sweep(
@@ -161,14 +178,13 @@ class NeighborTable:
         with Workers(n_jobs, progress) as workers:
             return build(self._neighborhood(), by_share, checks.number("prune", prune), workers)
 
-    def save(self, path: PathLike) -> None:
-        """Write the table to exactly this path, as a versioned ``.npz`` archive, atomically."""
-        table_file.write(path, vars(self))
-
     @classmethod
     def load(cls, path: PathLike) -> "NeighborTable":
         """Read what :meth:`save` wrote. Nothing is unpickled, and damage is a ValueError."""
-        return cls(**table_file.read(path))
+        table = cls()
+        with archive.reading(path) as state:
+            table.__setstate__(state)
+        return table
 
 
 def neighbor_table(
@@ -194,26 +210,24 @@ def neighbor_table(
     (array([0, 1, 2, 1], dtype=int32), array([1, 0, 1], dtype=int32), array([1., 1., 2.]))
     """
     spec = ListSpec.checked(n_neighbors, max_distance, ties)
-    checks.one_of("algorithm", algorithm, ALGORITHMS)
+    made = None if metric == "precomputed" else make_metric(metric, metric_params)
+    heed_algorithm(algorithm, made)
     with Workers(n_jobs, progress) as workers:
-        if metric == "precomputed":
-            name, found = "precomputed", read_precomputed(open_source(X), lambda _: spec, workers)
+        if made is None:
+            found = open_precomputed(open_source(X), spec.max_distance).neighborhood(spec, workers)
         else:
-            made = make_metric(metric, metric_params)
             made.check_radius("max_distance", spec.max_distance)
             items = Reader(open_source(X, read_once=not made.learns), made).load_all(workers)
-            name = made.name
             found = find_neighborhood(made, items, lambda _: spec, algorithm, workers)
-        # Renumber from the index's order to the rows'.
-        rows = np.arange(len(found.point_of_row), dtype=np.int32)
-        names = np.empty(len(found.lists), np.int32)
-        names[found.point_of_row[::-1]] = rows[::-1]
-        order, point_of_row = found.point_of_row, rows
+            found.index = None  # which makes room for the packed lists
+        # Renumber from the index's order to the rows'. Without weights, every row gets a list.
+        order, ids = found.point_of_row, found.first_rows.astype(np.int32, copy=False)
+        point_of_row = np.arange(len(order), dtype=np.int32)
         if found.weights is not None:
-            order = found.point_of_row[np.sort(names)]
-            names[order] = rows[: len(order)]
-            point_of_row = names[found.point_of_row]
-        lists = found.lists.of(order).packed(names, workers)
+            order = found.point_of_row[np.sort(ids)]
+            ids = inverse(order)
+            point_of_row = ids[found.point_of_row]
+        lists = found.lists.of(order).packed(ids, workers)
     return NeighborTable(
         indptr=offsets_of(lists.counts),
         indices=lists.points,
@@ -223,7 +237,7 @@ def neighbor_table(
         n_neighbors=spec.k,
         max_distance=None if max_distance is None else spec.max_distance,
         ties=ties,
-        metric=name,
+        metric="precomputed" if made is None else made.name,
         algorithm=found.route,
-        _ranks=found.ranks[order] if spec.keep_ties else np.arange(len(order), dtype=np.uint64),
+        ranks=found.ranks[order] if spec.keep_ties else np.arange(len(order), dtype=np.uint64),
     )

@@ -4,19 +4,24 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
+
 from ..clustering.thresholds import Thresholds
 from ..clustering.two_phase import Scheme, cluster_by_samples
 from ..data.files import open_source
 from ..data.reader import Reader
 from ..metrics import MetricLike, make_metric
 from ..neighbors.lists import ListSpec
-from ..neighbors.planner import ALGORITHMS
+from ..neighbors.planner import heed_algorithm
 from ..runtime import checks
 from ..runtime.scratch import PathLike
 from .base import Clusterer, open_context
 from .diagnostics import warn_if_useless
+from .saving import State, public
+from .saving.states import vector
 
 
+@public
 class SampledSNN(Clusterer):
     """Approximate shared-near-neighbour clustering in one pass, as Lodi, Reami and Sartori give it.
 
@@ -98,7 +103,7 @@ class SampledSNN(Clusterer):
         """Cluster the rows of the source `X`, on a Dask `client` if one is given."""
         self._forget()
         spec = replace(
-            ListSpec.checked(self.n_neighbors, self.max_distance, self.ties), with_distances=False
+            ListSpec.checked(self.n_neighbors, self.max_distance, self.ties), keeps="nothing"
         )
         min_size = checks.whole_number("min_cluster_size", self.min_cluster_size, 1)
         thresholds = Thresholds(
@@ -107,23 +112,33 @@ class SampledSNN(Clusterer):
         metric = make_metric(self.metric, self.metric_params)
         metric.check_radius("max_distance", spec.max_distance)
         thresholds.check_reachable(spec.k, spec.k)
+        source = open_source(X, self.scratch_dir, read_once=not metric.learns)
         scheme = Scheme(
             metric,
             spec,
             thresholds,
             checks.whole_number("partition_size", self.partition_size, 2),
             checks.whole_number_or_auto("sample_size", self.sample_size, 1),
-            checks.one_of("algorithm", self.algorithm, ALGORITHMS),
+            heed_algorithm(self.algorithm, metric),
             checks.master_seed(self.random_state),
+            source.n_rows,
         )
-        source = open_source(X, self.scratch_dir, read_once=not metric.learns)
         reader = Reader(source, metric)
         with (
             open_context(self, client) as context,
             context.open_store(6 * (source.n_rows or 0)) as store,
         ):
-            labels, self.sample_indices_ = cluster_by_samples(reader, scheme, store, context)
+            labels, samples = cluster_by_samples(reader, scheme, store, context)
         self._note_columns(reader)
-        self.labels_, self.n_clusters_ = labels.of_row, labels.n_clusters
-        warn_if_useless(labels, thresholds, spec, self.metric)
+        self.labels_ = labels.of_row
+        self.n_clusters_ = labels.n_clusters
+        self.sample_indices_ = samples
+        warn_if_useless(labels, thresholds, spec, metric)
         return self
+
+    def _restore_results(self, state: State) -> int:
+        last_row = len(self.labels_) - 1
+        self.sample_indices_ = vector(
+            self.sample_indices_, "sample_indices_", np.int64, None, 0, last_row
+        )
+        return checks.whole_number("n_clusters_", self.n_clusters_, 0)

@@ -1,30 +1,25 @@
 """Shared-near-neighbour clustering, exact at any size."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .. import _core
-from ..clustering.label_map import Labels
-from ..clustering.model import Predictor
-from ..clustering.peaks import Peaks, automatic_k
-from ..clustering.pipeline import over_neighbors
-from ..clustering.representatives import Representatives, pick_representatives
+from ..clustering import pipeline
+from ..clustering.model import WORKING_BYTES, Model
+from ..clustering.peaks import Peaks
 from ..clustering.thresholds import Thresholds
 from ..data.files import open_source
 from ..data.reader import Reader
-from ..data.sources import Source
-from ..graph.parts import Parts, Rule, WholeInMemory
-from ..metrics import Metric, MetricLike, make_metric
-from ..neighbors.lists import ListSpec
-from ..neighbors.planner import ALGORITHMS, warn_not_a_metric
-from ..neighbors.repeats import SpecFor
-from ..neighbors.routes.precomputed import read_precomputed
+from ..metrics import MetricLike, make_metric
+from ..neighbors.lists import ListSpec, SpecFor
+from ..neighbors.neighborhood import Neighborhood
+from ..neighbors.planner import heed_algorithm
+from ..neighbors.routes.precomputed import open_precomputed
 from ..runtime import checks
 from ..runtime.arrays import Array
 from ..runtime.context import Context
@@ -32,36 +27,16 @@ from ..runtime.scratch import PathLike
 from .base import Clusterer, open_context
 from .diagnostics import warn_if_useless
 from .neighbor_table import NeighborTable
+from .saving import State, public
+from .saving.states import model_state, restore_model, vector
 
-Result = TypeVar("Result")
-
-THRESHOLD_K = 20  # the automatic k beside a fixed threshold
-
-
-@dataclass
-class Fitted:
-    """What is needed to come back to the data, for `predict` and the representatives."""
-
-    data: Source | NeighborTable
-    metric: Metric | None
-    algorithm: str
-    spec: ListSpec = field(init=False)
-    fingerprint: int | None = None
-    representatives: Array | None = None
-    predictor: Predictor | None = None
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"predictor": None}
-
-    def reader(self) -> Reader:
-        assert isinstance(self.data, Source)
-        assert self.metric is not None
-        reader = Reader(self.data, self.metric, fitting=False)
-        if reader.fingerprint() != self.fingerprint:
-            raise ValueError("the data have changed since they were fitted; fit again")
-        return reader
+NO_ITEMS = (
+    "predict needs the fitted items, which a neighbour table or precomputed distances do not hold;"
+    " fit on the items themselves"
+)
 
 
+@public
 class SNN(Clusterer):
     """Shared-near-neighbour clustering of anything with a distance.
 
@@ -97,7 +72,8 @@ class SNN(Clusterer):
         ``"keep"`` merges equal rows and keeps all neighbours that tie with the k-th.
         ``"first"`` is the paper's rule: exactly k rows, the lower row winning a tie.
     algorithm : {"auto", "tree", "scan"}, default="auto"
-        The route of the search. Both are exact; a quick probe picks the faster.
+        The route of the search. Both are exact; a quick probe picks the faster. Under a function,
+        ``"auto"`` compares every pair, and ``"tree"`` is your word that it is a true metric.
     memory_limit : int or str, optional
         Bytes, or text such as ``"2GB"``. A job that needs more goes through partitions on disk.
         The default is half of the memory that is free.
@@ -116,6 +92,8 @@ class SNN(Clusterer):
     n_clusters_ : int
     n_neighbors_ : int
         The k that was used.
+    representative_indices_ : ndarray of int64
+        A row for each cluster: the one whose neighbours lie closest around it.
 
     Examples
     --------
@@ -123,6 +101,10 @@ class SNN(Clusterer):
     >>> SNN(max_distance=1, metric="levenshtein").fit_predict(names)
     array([ 0,  1,  0,  1, -1], dtype=int32)
     """
+
+    _fitted_privates = ("_metric", "_model", "_no_model")
+    _model: Model | None = None
+    _no_model = NO_ITEMS  # why there is none
 
     def __init__(
         self,
@@ -166,134 +148,97 @@ class SNN(Clusterer):
             return Peaks(size)
         return Thresholds(shared or 0, overlap, links, size or 2)
 
-    def _spec_for(self, rule: Thresholds | Peaks, most: float) -> SpecFor:
+    def _spec_for(self, rule: pipeline.Rule, most: float = math.inf) -> SpecFor:
+        """An automatic k is at most `most`, the length of the lists that were given."""
         k = checks.whole_number_or_auto("n_neighbors", self.n_neighbors, 1)
-        if k is None and isinstance(rule, Thresholds):
-            k = int(min(max(THRESHOLD_K, 2 * rule.min_shared, rule.min_links), most))
         spec = ListSpec.checked(k or 1, self.max_distance, self.ties)
-        if isinstance(rule, Thresholds) and most == math.inf:
+        if k is not None:
+            return lambda n_points: spec
+        return lambda n_points: replace(spec, k=int(min(rule.automatic_k(n_points), most)))
+
+    def _read(
+        self, X: Any, rule: pipeline.Rule, context: Context
+    ) -> tuple[Reader | Neighborhood, SpecFor]:
+        """The items or, where only distances are given, their lists."""
+        if isinstance(X, NeighborTable):
+            spec_for = self._spec_for(rule, X.n_neighbors)
+            spec = spec_for(len(X))
+            return X._neighborhood(spec.k, spec.max_distance, context.workers), spec_for
+        spec_for = self._spec_for(rule)
+        spec = spec_for(1)
+        if isinstance(rule, Thresholds):  # before any long work
             rule.check_reachable(spec.k, spec.cap)
-        return lambda n_points: (
-            spec if k else replace(spec, k=int(min(automatic_k(n_points), most)))
-        )
+        if self.metric == "precomputed":
+            distances = open_precomputed(open_source(X, self.scratch_dir), spec.max_distance)
+            spec_for = self._spec_for(rule, distances.depth)
+            return distances.neighborhood(spec_for(distances.n_points), context.workers), spec_for
+        metric = make_metric(self.metric, self.metric_params)
+        metric.check_radius("max_distance", spec.max_distance)
+        heed_algorithm(self.algorithm, metric)
+        return Reader(open_source(X, self.scratch_dir), metric), spec_for
 
     def fit(
-        self, X: Any, y: Any = None, *, client: Any = None, with_representatives: bool = False
+        self, X: Any, y: Any = None, *, client: Any = None, with_representatives: bool = True
     ) -> Self:
         """Cluster the rows of `X`.
 
         Parameters
         ----------
         X : source or NeighborTable
-            The items. A table brings its own metric, tie rule and `max_distance`, and is not
-            searched again. The estimator keeps a reference to `X`, and no copy.
+            The items, of which the estimator keeps its own copy for `predict`. A table brings its
+            own metric, tie rule and `max_distance`, and is not searched again.
         y : ignored
         client : dask.distributed.Client, optional
             Run the partitions' steps on this cluster, whose workers share `scratch_dir`.
-        with_representatives : bool, default=False
-            Find `representative_indices_` now, which saves a second search later.
+        with_representatives : ignored
+            Every fit finds them.
         """
         self._forget()
         rule = self._rule()
-        spec_for = self._spec_for(rule, X.n_neighbors if isinstance(X, NeighborTable) else math.inf)
-        algorithm = checks.one_of("algorithm", self.algorithm, ALGORITHMS)
-        reader = None
-        if isinstance(X, NeighborTable):
-            fitted = Fitted(X, None, algorithm)
-        elif self.metric == "precomputed":
-            fitted = Fitted(source := open_source(X, self.scratch_dir), None, algorithm)
-        else:
-            metric = make_metric(self.metric, self.metric_params)
-            metric.check_radius("max_distance", spec_for(1).max_distance)
-            fitted = Fitted(source := open_source(X, self.scratch_dir), metric, algorithm)
-
-        def finish(parts: Parts) -> Labels:
-            fitted.spec = replace(parts.spec, with_distances=True)
-            labels = rule.finish(parts)
-            if with_representatives:
-                fitted.representatives = pick_representatives(
-                    parts, labels.of_row, labels.n_clusters
-                )
-            return labels
-
+        algorithm = heed_algorithm(self.algorithm, None)
         with open_context(self, client) as context:
-            if fitted.metric is not None:
-                reader = Reader(source, fitted.metric)
-            begin = Representatives(rule) if with_representatives else rule
-            labels = self._over_lists(fitted, reader, spec_for, begin, finish, context)
-        if reader is not None:
-            fitted.fingerprint = reader.fingerprint()
-            self._note_columns(reader)
+            given, spec_for = self._read(X, rule, context)
+            fit = pipeline.fit(given, spec_for, rule, algorithm, context)
+        labels = fit.clustering.labels
+        if isinstance(given, Reader):
+            self._note_columns(given)
+            self._model = fit.model
         elif not isinstance(X, NeighborTable):
             self.n_features_in_ = len(labels.of_row)
-        self._fitted, self.n_neighbors_ = fitted, fitted.spec.k
-        self.labels_, self.n_clusters_ = labels.of_row, labels.n_clusters
-        warn_if_useless(labels, rule, fitted.spec, self.metric)
+        self.labels_ = labels.of_row
+        self.n_clusters_ = labels.n_clusters
+        self.n_neighbors_ = fit.spec.k
+        self.representative_indices_ = fit.representatives
+        warn_if_useless(labels, rule, fit.spec, self._metric)
         return self
-
-    def _over_lists(
-        self,
-        fitted: Fitted,
-        reader: Reader | None,
-        spec_for: SpecFor,
-        rule: Rule,
-        finish: Callable[[Parts], Result],
-        context: Context,
-    ) -> Result:
-        if reader is not None:
-            return over_neighbors(reader, spec_for, rule, finish, fitted.algorithm, context)
-        if isinstance(fitted.data, NeighborTable):
-            spec = spec_for(len(fitted.data))
-            found = fitted.data._neighborhood(spec.k, spec.max_distance, context.workers)
-        else:
-            found = read_precomputed(fitted.data, spec_for, context.workers)
-        return finish(WholeInMemory(found, rule, context.workers))
-
-    @property
-    def representative_indices_(self) -> Array:
-        """A row for each cluster: the one whose neighbours lie closest around it.
-
-        They are found on first use. That repeats the search, unless a table was fitted or `fit`
-        was given ``with_representatives=True``.
-        """
-        check_is_fitted(self)
-        fitted = self._fitted
-        if fitted.representatives is None:
-            with open_context(self) as context:
-                fitted.representatives = self._over_lists(
-                    fitted,
-                    fitted.reader() if fitted.metric else None,
-                    lambda _: fitted.spec,
-                    Representatives(),
-                    lambda parts: pick_representatives(parts, self.labels_, self.n_clusters_),
-                    context,
-                )
-        return fitted.representatives
 
     def predict(self, X: Any) -> Array:
         """Give each new item the label of the nearest fitted point, or -1 if that is too far.
 
         Too far is beyond `max_distance`, or over twice that point's distance to its own k-th
-        neighbour. The first call builds an index of the fitted data.
+        neighbour. After a fit on disk, or after loading, the first call builds an index.
         """
         check_is_fitted(self)
-        fitted = self._fitted
-        if fitted.metric is None:
-            raise ValueError(
-                "predict needs the fitted items, which a neighbour table or precomputed distances"
-                " do not hold; fit on the items themselves"
-            )
+        if self._model is None:
+            raise ValueError(self._no_model)
         reader = self._read_new(X)
         with open_context(self) as context:
-            try:
-                if fitted.predictor is None:
-                    fitted.predictor = Predictor(
-                        fitted.reader(), fitted.spec, fitted.algorithm, context
-                    )
-                label = partial(fitted.predictor.label, self.labels_)
-                working = fitted.predictor.working_bytes
-                return reader.compute(label, (), np.int32, context, working)
-            except _core.NotAMetric:
-                warn_not_a_metric()
-                fitted.algorithm, fitted.predictor = "scan", None
-        return self.predict(reader.source)
+            label = partial(self._model.label, context=context)
+            return reader.compute(label, (), np.int32, context, WORKING_BYTES)
+
+    def _state(self) -> State:
+        if self._model is None:
+            return super()._state() | {"no_model": self._no_model}
+        return super()._state() | model_state(self._model)
+
+    def _restore_results(self, state: State) -> int:
+        n_clusters = checks.whole_number("n_clusters_", self.n_clusters_, 0)
+        if hasattr(self, name := "representative_indices_"):
+            rows = vector(getattr(self, name), name, np.int64, n_clusters, 0, len(self.labels_) - 1)
+            setattr(self, name, rows)
+        if self._metric is not None and "model" in state:
+            with open_context(self) as context:
+                self._model = restore_model(state, self._metric, n_clusters, context)
+        else:
+            self._no_model = str(state["no_model"])
+        return n_clusters

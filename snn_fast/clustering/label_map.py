@@ -6,13 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._core.graph import merging
-from ..graph.parts import ALONE, Part, Parts
+from ..graph.parts import Field, Graph, Part
 from ..neighbors.repeats import check_count
 from ..runtime.arrays import Array, offsets_of
 from ..runtime.spill import SpillArrays
 from ..runtime.threads import Workers
 
-NOISE, UNNUMBERED = -1, -2
+NOISE = -1
+UNNUMBERED = -2  # a cluster that is yet to appear
+ALONE = -2  # the partial label of a surplus row, which is on nobody's list
 
 
 @dataclass
@@ -25,12 +27,32 @@ class Labels:
     largest: int
 
 
+@dataclass
+class Clustering:
+    """What a rule gives: the rows' labels, and the way from a part's partial labels to those."""
+
+    labels: Labels
+    partial: Field
+    offsets: Array  # where each part's partial labels start among the roots
+    roots: Array
+    numbers: Array  # each root's label
+
+    def numbers_in(self, part: Part) -> Array:
+        """The label for each of the part's partial labels. At -1, it has noise."""
+        roots = self.roots[self.offsets[part.number] : self.offsets[part.number + 1]]
+        return np.append(np.maximum(self.numbers[roots], NOISE), np.int32(NOISE))
+
+    def of_points(self, part: Part) -> Array:
+        return self.numbers_in(part).take(part.get(self.partial, mapped=True))
+
+
 class LabelMap:
     """Merges partial labels, on circular lists, into the clusters that `roots` names."""
 
     def __init__(self, n_labels: int, spill: SpillArrays) -> None:
         check_count(n_labels)
-        self.spill, self._rings = spill, spill.zeros((3, n_labels), np.int32)
+        self.spill = spill
+        self._rings = spill.zeros((3, n_labels), np.int32)
         for step in spill.steps(n_labels):
             merging.start_rings(self._rings, step.start, step.stop)
         self.roots = self._rings[0]
@@ -41,13 +63,14 @@ class LabelMap:
 
     def compact(self) -> tuple[Array, int]:
         """Each label's cluster, numbered from 0, and the number of clusters."""
-        numbers, names = (self.spill.zeros(len(self.roots), np.int32) for _ in range(2))
+        numbers = self.spill.zeros(len(self.roots), np.int32)
+        clusters = self.spill.zeros(len(self.roots), np.int32)
         for step in self.spill.steps(len(numbers)):
             numbers[step] = UNNUMBERED
         count = 0
         for step in self.spill.steps(len(numbers)):
-            count = merging.relabel(self.roots[step], None, numbers, count, False, names[step])
-        return names, count
+            count = merging.relabel(self.roots[step], None, numbers, count, False, clusters[step])
+        return clusters, count
 
 
 def final_labels(
@@ -58,70 +81,93 @@ def final_labels(
     n_rows: int,
     spill: SpillArrays,
     keep_singles: bool = False,
-) -> Labels:
+) -> tuple[Labels, Array]:
     """Number the clusters of at least `min_size` rows in the order of their first rows.
 
     `sizes` gives the rows of each partial label, and `partial` each row's label, both in pieces.
+    Also returns each root's number.
     """
-    totals, numbers = spill.zeros(len(roots), np.int64), spill.zeros(len(roots), np.int32)
+    totals = spill.zeros(len(roots), np.int64)
     start = 0
     for piece in sizes:
         merging.tally(roots[start : start + len(piece)], piece, totals)
         start += len(piece)
         spill.release()
+    numbers = spill.zeros(len(roots), np.int32)
     largest = 0
     for step in spill.steps(len(roots)):
         numbers[step] = np.where(totals[step] >= min_size, UNNUMBERED, NOISE)
         largest = max(largest, int(totals[step].max()))
     del totals
-    labels, n_clusters, n_clustered = spill.zeros(n_rows, np.int32), 0, 0
+    labels = spill.zeros(n_rows, np.int32)
+    n_clusters = n_clustered = 0
     for rows, values in partial:
         n_clusters = merging.relabel(values, roots, numbers, n_clusters, keep_singles, labels[rows])
         n_clustered += int(np.count_nonzero(labels[rows] >= 0))
         spill.release()
-    return Labels(labels, n_clusters, n_clustered, largest)
+    return Labels(labels, n_clusters, n_clustered, largest), numbers
 
 
-def label_parts(
-    parts: Parts, roots: Array, offsets: Array, min_size: int, singles: bool, name: str = "labels"
-) -> Labels:
-    """The last scan, over the parts' partial labels and their "sizes"."""
-    sizes = (part.get("sizes") for part in parts.members)
-    partial = parts.by_row(name, ALONE, offsets)
-    return final_labels(roots, sizes, min_size, partial, parts.n_rows, parts.spill, singles)
+@dataclass(frozen=True)
+class PartialLabels:
+    """One labelling of the points, which each part makes by itself, and the fields that hold it."""
 
+    name: str
 
-def put_components(part: Part, roots: Array, weights: Array | None, min_size: int) -> int:
-    """Give partial labels to the components that are large enough or may yet grow.
+    @property
+    def labels(self) -> Field:
+        """For each point, counted from 0 in each part."""
+        return Field(f"{self.name}.labels")
 
-    Leaves "labels" and "sizes", and returns the number of labels.
-    """
-    totals = np.zeros(len(roots), np.int64)
-    merging.tally(roots, weights, totals)
-    is_kept = totals >= min_size
-    is_kept[roots[part.open_points()]] = True
-    kept = np.flatnonzero(is_kept)
-    numbers, labels = np.full(len(roots), NOISE, np.int32), np.empty(len(roots), np.int32)
-    numbers[kept] = np.arange(len(kept))
-    merging.relabel(roots, None, numbers, 0, False, labels)
-    part.put("labels", labels)
-    part.put("sizes", totals[kept])
-    return len(kept)
+    @property
+    def sizes(self) -> Field:
+        """The rows of each label."""
+        return Field(f"{self.name}.sizes")
 
+    @property
+    def joins(self) -> Field:
+        """Pairs of an own point and a ghost, whose labels are one cluster."""
+        return Field(f"{self.name}.joins")
 
-def _name_joins(part: Part, workers: Workers, offsets: Array) -> None:
-    labels = part.around("labels", offsets)
-    part.put("label_joins", labels[part.get("joins")[:, :2]])
+    @property
+    def _joined_labels(self) -> Field:
+        return Field(f"{self.name}.joined_labels")
 
+    def put_components(self, part: Part, roots: Array, weights: Array | None, min_size: int) -> int:
+        """Label the components that are large enough or may yet grow, and return their number."""
+        totals = np.zeros(len(roots), np.int64)
+        merging.tally(roots, weights, totals)
+        is_kept = totals >= min_size
+        is_kept[roots[part.open_points()]] = True
+        kept = np.flatnonzero(is_kept)
+        numbers = np.full(len(roots), NOISE, np.int32)
+        numbers[kept] = np.arange(len(kept))
+        labels = np.empty(len(roots), np.int32)
+        merging.relabel(roots, None, numbers, 0, False, labels)
+        part.put(self.labels, labels)
+        part.put(self.sizes, totals[kept])
+        return len(kept)
 
-def join_parts(parts: Parts, n_labels: list[int]) -> tuple[LabelMap, Array]:
-    """Merge partial labels along each part's "joins", which link own points to ghosts.
+    def join(self, graph: Graph, n_labels: list[int]) -> tuple[LabelMap, Array]:
+        """Merge the labels along the joins. Also returns where each part's start in the map."""
+        offsets = offsets_of(np.array(n_labels))
+        label_map = LabelMap(int(offsets[-1]), graph.spill)
+        graph.map(self._look_up_joins, offsets)
+        for part in graph.parts:
+            label_map.merge(np.ascontiguousarray(part.get(self._joined_labels)))
+        return label_map, offsets
 
-    Also returns where each part's labels start in the map.
-    """
-    offsets = offsets_of(np.array(n_labels))
-    label_map = LabelMap(int(offsets[-1]), parts.spill)
-    parts.map(_name_joins, offsets)
-    for part in parts.members:
-        label_map.merge(np.ascontiguousarray(part.get("label_joins")))
-    return label_map, offsets
+    def _look_up_joins(self, part: Part, workers: Workers, offsets: Array) -> None:
+        labels = part.around(self.labels, offsets)
+        part.put(self._joined_labels, labels[part.get(self.joins)[:, :2]])
+
+    def finish(
+        self, graph: Graph, roots: Array, offsets: Array, min_size: int, keep_singles: bool
+    ) -> Clustering:
+        """The last scan. With `keep_singles`, each surplus row is a cluster."""
+        sizes = (part.get(self.sizes) for part in graph.parts)
+        partial = graph.by_row(self.labels, ALONE, offsets)
+        labels, numbers = final_labels(
+            roots, sizes, min_size, partial, graph.n_rows, graph.spill, keep_singles
+        )
+        return Clustering(labels, self.labels, offsets, roots, numbers)

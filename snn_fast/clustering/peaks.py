@@ -16,12 +16,12 @@ import numpy as np
 from .._core.graph import basins as kernels
 from .._core.graph import merging
 from ..graph.links import Linker, Links, new_rings
-from ..graph.parts import Part, Parts, summarize_lists
+from ..graph.parts import COUNTS, RANKS, WEIGHTS, Field, Graph, Part
 from ..neighbors.lists import WITHIN, Lists, ListSpec
 from ..runtime.arrays import Array
 from ..runtime.spill import SpillArrays
 from ..runtime.threads import Workers
-from .label_map import NOISE, LabelMap, Labels, join_parts, label_parts, put_components
+from .label_map import NOISE, Clustering, LabelMap, PartialLabels
 from .thresholds import Thresholds, choose_parents, follow_parents
 
 BASIN = np.dtype(
@@ -52,8 +52,9 @@ CHAINED = 0.9  # of the clustered rows, in one cluster
 FEW_POINTS, FEW_IF_ALL_REPEAT = 10, 50
 
 
-def automatic_k(n_points: int) -> int:
-    return min(max(round(0.75 * n_points**0.5), min(n_points // 4, 8), 2), MOST_K)
+CLIMBED, TRIMMED = PartialLabels("climbed"), PartialLabels("trimmed")
+SPREADS, MASSES, HEIGHTS = Field("spreads"), Field("masses"), Field("heights")  # of points
+BASINS, BORDERS, FLOORS = Field("basins"), Field("borders"), Field("floors")
 
 
 class Summary(NamedTuple):
@@ -83,19 +84,28 @@ class Peaks:
     min_size: int | None
     needs_distances = keeps_links = True
 
+    def automatic_k(self, n_points: int) -> int:
+        return min(max(round(0.75 * n_points**0.5), min(n_points // 4, 8), 2), MOST_K)
+
     def linker(self, spec: ListSpec, symmetric: bool) -> Linker:
         return Linker(spec, one_way=True, with_lengths=True, symmetric=symmetric)
 
     def begin(
         self, part: Part, lists: Lists, spec: ListSpec, linker: Linker, workers: Workers
     ) -> Summary:
-        weights = part.get("weights")
+        weights = part.get(WEIGHTS)
         spreads, masses, evenness = described = np.empty((3, part.n_points))
-        summarize_lists(kernels.describe_lists, part, lists, spec, described, workers)
-        part.put("spreads", spreads)
-        if part.has_repeats:
-            part.put("masses", masses)
-        part.keep(linker.graph(lists, workers, part.first, part.n_names))
+        listed_weights = part.weights_of(lists.points) if part.has_weights else None
+        arrays = (lists.starts, lists.counts, lists.distances, weights, listed_weights)
+        limits = (spec.k, spec.max_distance)
+        workers.cover(
+            len(lists), 4096, 1 << 16, kernels.describe_lists, *arrays, *limits, described
+        )
+        del arrays, listed_weights
+        part.put(SPREADS, spreads)
+        if part.has_weights:
+            part.put(MASSES, masses)
+        part.keep(linker.link(lists, workers, part.first, part.n_ids))
         return Summary(
             part.n_points,
             int(np.count_nonzero(2 * lists.counts < spec.k)),
@@ -106,32 +116,33 @@ class Peaks:
             int(weights.max()),
         )
 
-    def finish(self, parts: Parts) -> Labels:
-        whole: Summary = reduce(Summary.plus, parts.summaries)
-        n_points, k = whole.n_points, parts.spec.k
+    def cluster(self, graph: Graph) -> Clustering:
+        whole: Summary = reduce(Summary.plus, graph.reports)
+        n_points, k = whole.n_points, graph.spec.k
         min_size = self.min_size or max(2, k // 2)
         near_duplicates = Thresholds(0, NEAR_DUPLICATE_OVERLAP, 0, self.min_size or 2)
-        if parts.spec.max_distance < np.inf and 2 * whole.n_short > n_points:
-            return self._by_overlap(parts, near_duplicates)
+        if graph.spec.max_distance < np.inf and 2 * whole.n_short > n_points:
+            return self._by_overlap(graph, near_duplicates)
         if (n_points <= FEW_POINTS and whole.most_weight > max(k, min_size)) or (
             n_points <= FEW_IF_ALL_REPEAT and whole.least_weight > max(k, min_size)
         ):
-            return self._by_overlap(parts, Thresholds(0, 2.0, 0, min_size))  # which links nothing
-        labels = self._by_peaks(parts, whole, min_size)
+            return self._by_overlap(graph, Thresholds(0, 2.0, 0, min_size))  # which links nothing
+        clustering = self._by_peaks(graph, whole, min_size)
+        labels = clustering.labels
         # Lists that only ties at δ fill say nothing of density, and chain short strings into one.
         if 2 * whole.n_at_limit > n_points and labels.largest >= CHAINED * labels.n_clustered:
-            return self._by_overlap(parts, near_duplicates)
-        return labels
+            return self._by_overlap(graph, near_duplicates)
+        return clustering
 
-    def _by_peaks(self, parts: Parts, whole: Summary, min_size: int) -> Labels:
+    def _by_peaks(self, graph: Graph, whole: Summary, min_size: int) -> Clustering:
         # In D dimensions, the mean distance within a ball is D / (D + 1) of its radius.
-        k, mean = parts.spec.k, whole.total_evenness / whole.n_points / kernels.HEIGHT_UNIT
+        k, mean = graph.spec.k, whole.total_evenness / whole.n_points / kernels.HEIGHT_UNIT
         dimension = max(mean / max(1 - mean, 1e-6), 1)
         exponent, highness = min(dimension, MAX_EXPONENT), max(1 - 2 / dimension, 0)
         drop = NOISE_DROP * max(exponent, 2)
         settings = {
             "k": k,
-            "min_rows": self.min_size or MIN_LISTS * k * max(parts.n_rows / 1000, 1) ** (1 / 3),
+            "min_rows": self.min_size or MIN_LISTS * k * max(graph.n_rows / 1000, 1) ** (1 / 3),
             "min_seal": MIN_SEAL - highness,
             "seal_credit": SEAL_CREDIT * highness,
             "min_depth": MIN_DEPTH - K_CREDIT * math.log(k / 20),
@@ -141,22 +152,24 @@ class Peaks:
         }
 
         unit = whole.least_spread if whole.least_spread < np.inf else 1.0
-        label_map, offsets = join_parts(parts, parts.map(_climb, exponent, unit, phase="climbing"))
-        parts.map(_survey, offsets, phase="finding borders")
-        names, basins = _merge_basins(parts, label_map, settings)
-        for part in parts.members:
-            own = basins[names[offsets[part.number] : offsets[part.number + 1]]]
-            part.put("floors", own["total_height"] / own["rows"] - drop * kernels.HEIGHT_UNIT)
-            parts.spill.release()
-        parts.map(_trim)
-        return label_parts(parts, names, offsets, min_size, min_size == 1, "trimmed")
+        label_map, offsets = CLIMBED.join(
+            graph, graph.map(_climb, exponent, unit, phase="climbing")
+        )
+        graph.map(_survey, offsets, phase="finding borders")
+        roots, basins = _merge_basins(graph, label_map, settings)
+        for part in graph.parts:
+            own = basins[roots[offsets[part.number] : offsets[part.number + 1]]]
+            part.put(FLOORS, own["total_height"] / own["rows"] - drop * kernels.HEIGHT_UNIT)
+            graph.spill.release()
+        graph.map(_trim)
+        return TRIMMED.finish(graph, roots, offsets, min_size, min_size == 1)
 
-    def _by_overlap(self, parts: Parts, thresholds: Thresholds) -> Labels:
-        return thresholds.label(parts, parts.map(thresholds.merge_kept, phase="merging"))
+    def _by_overlap(self, graph: Graph, thresholds: Thresholds) -> Clustering:
+        return thresholds.label(graph, graph.map(thresholds.merge_kept, phase="merging"))
 
 
 def _climb(part: Part, workers: Workers, exponent: float, unit: float) -> int:
-    spreads, masses = part.around("spreads"), part.around("masses") if part.has_repeats else None
+    spreads, masses = part.around(SPREADS), part.around(MASSES) if part.has_weights else None
     heights = np.empty(len(spreads), np.int32)
 
     def measure(block: tuple[int, int]) -> None:
@@ -167,18 +180,20 @@ def _climb(part: Part, workers: Workers, exponent: float, unit: float) -> int:
         heights[some] = (logs * kernels.HEIGHT_UNIT).round()
 
     workers.map(measure, workers.blocks(len(heights), 1 << 15, 1 << 15))
-    graph, ranks = part.inner().plus(part.outer()), part.around("ranks")
-    parents = choose_parents(graph, heights, ranks, part.around("counts"), workers)
-    weights = part.around("weights") if part.has_repeats else None
+    links, ranks = part.inner().plus(part.outer()), part.around(RANKS)
+    parents = choose_parents(links, heights, ranks, part.around(COUNTS), workers)
+    weights = part.around(WEIGHTS) if part.has_weights else None
     volumes = np.zeros(len(heights), np.int64)
-    graph.apply(lambda links: kernels.add_volumes(links.pairs, weights, volumes), workers)
+    links.apply(lambda block: kernels.add_volumes(block.pairs, weights, volumes), workers)
     rings = new_rings(part.n_points)
-    part.put("joins", follow_parents(part, rings, parents))
-    n_labels = put_components(part, rings[0], None, 1)
+    part.put(CLIMBED.joins, follow_parents(part, rings, parents))
+    n_labels = CLIMBED.put_components(part, rings[0], None, 1)
     basins = np.zeros(n_labels, BASIN)
-    kernels.gather_points(part.get("labels"), heights, part.get("weights"), volumes, ranks, basins)
-    part.put("heights", heights[: part.n_points])
-    part.put("basins", basins)
+    kernels.gather_points(
+        part.get(CLIMBED.labels), heights, part.get(WEIGHTS), volumes, ranks, basins
+    )
+    part.put(HEIGHTS, heights[: part.n_points])
+    part.put(BASINS, basins)
     return n_labels
 
 
@@ -187,9 +202,9 @@ def _hash_table(n_entries: int, spill: SpillArrays) -> Array:
 
 
 def _survey(part: Part, workers: Workers, offsets: Array) -> None:
-    labels, heights = part.around("labels", offsets), part.around("heights")
-    counts, outer = part.around("counts"), part.outer()
-    weights = part.around("weights") if part.has_repeats else None
+    labels, heights = part.around(CLIMBED.labels, offsets), part.around(HEIGHTS)
+    counts, outer = part.around(COUNTS), part.outer()
+    weights = part.around(WEIGHTS) if part.has_weights else None
     terms = np.arange(2 * counts.max() + 3).clip(1)
     penalties = (OVERLAP_PENALTY * kernels.HEIGHT_UNIT * np.log(terms)).astype(np.int32)
 
@@ -201,41 +216,41 @@ def _survey(part: Part, workers: Workers, offsets: Array) -> None:
         )
         return borders[:count].copy()
 
-    graph = part.inner().plus(outer.at(outer.pairs[:, 0] < part.n_points))
-    part.put("borders", np.concatenate(graph.apply(find, workers)))
+    links = part.inner().plus(outer.at(outer.pairs[:, 0] < part.n_points))
+    part.put(BORDERS, np.concatenate(links.apply(find, workers)))
 
 
 def _merge_basins(
-    parts: Parts, label_map: LabelMap, settings: dict[str, float]
+    graph: Graph, label_map: LabelMap, settings: dict[str, float]
 ) -> tuple[Array, Array]:
     """Each partial label's final basin, and those basins."""
-    spill = parts.spill
+    spill = graph.spill
 
-    def stored(name: str) -> Callable[[], Iterable[Array]]:
-        return lambda: (part.get(name) for part in parts.members)
+    def stored(field: Field) -> Callable[[], Iterable[Array]]:
+        return lambda: (part.get(field) for part in graph.parts)
 
     def in_steps(array: Array) -> Callable[[], Iterable[Array]]:
         return lambda: (array[step] for step in spill.steps(len(array)))
 
-    old_basins, old_borders = stored("basins"), stored("borders")
+    old_basins, old_borders = stored(BASINS), stored(BORDERS)
     n_borders = sum(map(len, old_borders()))
     final = None
     while True:
-        names, n_basins = label_map.compact()
+        roots, n_basins = label_map.compact()
         if final is None:
-            final = names
+            final = roots
         else:
             for step in spill.steps(len(final)):
-                final[step] = names[final[step]]
+                final[step] = roots[final[step]]
         basins, done = spill.zeros(n_basins, BASIN), 0
         for piece in old_basins():
-            kernels.gather_basins(names[done : done + len(piece)], piece, basins)
+            kernels.gather_basins(roots[done : done + len(piece)], piece, basins)
             done += len(piece)
             spill.release()
         borders, heads = spill.zeros(n_borders + 1, BORDER), _hash_table(n_borders, spill)
         n_borders = 0
         for piece in old_borders():
-            n_borders = kernels.gather_borders(piece, names, heads, borders, n_borders)
+            n_borders = kernels.gather_borders(piece, roots, heads, borders, n_borders)
             spill.release()
         old_basins, old_borders = in_steps(basins), in_steps(borders[:n_borders])
         for step in spill.steps(n_borders):
@@ -252,9 +267,9 @@ def _merge_basins(
 
 def _trim(part: Part, workers: Workers) -> None:
     """Points far below their cluster's mean height are noise."""
-    labels, floors = part.get("labels"), part.get("floors")
-    labels = np.where(part.get("heights") < floors[labels], np.int32(NOISE), labels)
+    labels, floors = part.get(CLIMBED.labels), part.get(FLOORS)
+    labels = np.where(part.get(HEIGHTS) < floors[labels], np.int32(NOISE), labels)
     sizes = np.zeros(len(floors), np.int64)
-    merging.tally(labels, part.get("weights") if part.has_repeats else None, sizes)
-    part.put("trimmed", labels)
-    part.put("sizes", sizes)
+    merging.tally(labels, part.get(WEIGHTS) if part.has_weights else None, sizes)
+    part.put(TRIMMED.labels, labels)
+    part.put(TRIMMED.sizes, sizes)

@@ -5,26 +5,30 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._core.graph import merging
-from ..graph.links import Graph, Linker, Links, new_rings
-from ..graph.parts import Part, Parts
+from ..graph.links import LinkBlocks, Linker, Links, new_rings
+from ..graph.parts import COUNTS, RANKS, WEIGHTS, Field, Graph, Part
 from ..neighbors.lists import Lists, ListSpec
 from ..runtime.arrays import Array
 from ..runtime.threads import Workers
-from .label_map import Labels, join_parts, label_parts, put_components
+from .label_map import Clustering, PartialLabels
+
+USUAL_K = 20  # the automatic k beside a fixed threshold
+COMPONENTS = PartialLabels("components")
+CORE = Field("core")  # 1 for a core point, and else 0
 
 
 def choose_parents(
-    graph: Graph, heights: Array, ranks: Array, counts: Array | None, workers: Workers
+    links: LinkBlocks, heights: Array, ranks: Array, counts: Array | None, workers: Workers
 ) -> Array:
     """Each point's best higher neighbour, or itself if it has none."""
     parents = np.arange(len(heights), dtype=np.int32)
     best = np.zeros((len(heights), 2), np.int64)
 
-    def choose(links: Links) -> None:
-        assert links.lengths is not None
-        merging.choose_parents(links.pairs, links.lengths, heights, ranks, counts, parents, best)
+    def choose(block: Links) -> None:
+        assert block.lengths is not None
+        merging.choose_parents(block.pairs, block.lengths, heights, ranks, counts, parents, best)
 
-    graph.apply(choose, workers)
+    links.apply(choose, workers)
     return parents
 
 
@@ -53,6 +57,9 @@ class Thresholds:
     def keeps_links(self) -> bool:
         return self.min_links > 0
 
+    def automatic_k(self, n_points: int) -> int:
+        return max(USUAL_K, 2 * self.min_shared, self.min_links)
+
     def linker(self, spec: ListSpec, symmetric: bool) -> Linker:
         return Linker(spec, with_lengths=self.needs_distances, symmetric=symmetric)
 
@@ -62,19 +69,18 @@ class Thresholds:
     def begin(
         self, part: Part, lists: Lists, spec: ListSpec, linker: Linker, workers: Workers
     ) -> int:
+        """Returns the number of partial labels, or 0 if they must wait for the core points."""
         if self.min_links:
-            graph = linker.graph(
-                lists,
-                workers,
-                part.first,
-                part.n_names,
-                lambda links, *_: self.linked(links, lists.counts),
-            )
-            part.keep(Graph(graph.blocks, self.linked(graph.between, lists.counts)))
+
+            def keep_linked(links: Links, start: int, stop: int) -> Links:
+                return self.linked(links, lists.counts)
+
+            found = linker.link(lists, workers, part.first, part.n_ids, keep_linked)
+            part.keep(LinkBlocks(found.blocks, self.linked(found.between, lists.counts)))
             return 0
-        roots = self.components(lists, linker, workers, part.first, part.n_names)
-        weights = part.get("weights") if part.has_repeats else None
-        return put_components(part, roots, weights, self.min_size)
+        roots = self.components(lists, linker, workers, part.first, part.n_ids)
+        weights = part.get(WEIGHTS) if part.has_weights else None
+        return COMPONENTS.put_components(part, roots, weights, self.min_size)
 
     def components(
         self,
@@ -82,16 +88,16 @@ class Thresholds:
         linker: Linker,
         workers: Workers,
         first: int = 0,
-        n_names: int | None = None,
+        n_ids: int | None = None,
     ) -> Array:
-        """Each point's component, named by one of its points. No link outlives its block."""
+        """Each point's component, as one of its points. No link outlives its block."""
         rings = np.empty((3, len(lists)), np.int32)
 
         def merge_block(links: Links, start: int, stop: int) -> None:
             merging.start_rings(rings, start, stop)
             merging.merge(rings, self.linked(links, lists.counts).pairs)
 
-        between = linker.graph(lists, workers, first, n_names, merge_block).between
+        between = linker.link(lists, workers, first, n_ids, merge_block).between
         merging.merge(rings, self.linked(between, lists.counts).pairs)
         return rings[0]
 
@@ -103,56 +109,54 @@ class Thresholds:
                 f" at most {k - 1}, ties aside; lower min_shared or raise n_neighbors"
             )
 
-    def finish(self, parts: Parts) -> Labels:
-        self.check_reachable(parts.spec.k, parts.longest_list)
-        if self.min_links:
-            parts.map(self._find_core, phase="finding core points")
-            return self.label(parts, parts.map(self._merge_core, phase="merging"))
-        return self.label(parts, parts.summaries)
-
-    def label(self, parts: Parts, n_labels: list[int]) -> Labels:
+    def cluster(self, graph: Graph) -> Clustering:
+        self.check_reachable(graph.spec.k, graph.longest_list)
         if not self.min_links:
-            parts.map(self._put_joins)
-        label_map, offsets = join_parts(parts, n_labels)
-        singles = self.min_size == 1 and not self.min_links
-        return label_parts(parts, label_map.roots, offsets, self.min_size, singles)
+            return self.label(graph, graph.reports)
+        graph.map(self._find_core, phase="finding core points")
+        return self.label(graph, graph.map(self._merge_core, phase="merging"))
+
+    def label(self, graph: Graph, n_labels: list[int]) -> Clustering:
+        if not self.min_links:
+            graph.map(self._put_joins)
+        label_map, offsets = COMPONENTS.join(graph, n_labels)
+        keep_singles = self.min_size == 1 and not self.min_links
+        return COMPONENTS.finish(graph, label_map.roots, offsets, self.min_size, keep_singles)
 
     def merge_kept(self, part: Part, workers: Workers) -> int:
-        """What `begin` does, from the links that another method kept."""
-        rings, counts = new_rings(part.n_points), part.get("counts")
+        """What `begin` does, from the links that another rule kept."""
+        rings, counts = new_rings(part.n_points), part.get(COUNTS)
         part.inner().apply(
             lambda links: merging.merge(rings, self.linked(links, counts).pairs), workers
         )
-        return put_components(part, rings[0], part.get("weights"), self.min_size)
+        return COMPONENTS.put_components(part, rings[0], part.get(WEIGHTS), self.min_size)
 
     def _outer(self, part: Part) -> Links:
-        return self.linked(part.outer(), part.around("counts"))
+        return self.linked(part.outer(), part.around(COUNTS))
 
     def _put_joins(self, part: Part, workers: Workers) -> None:
         pairs = self._outer(part).pairs
-        part.put("joins", pairs[pairs[:, 0] < part.n_points])
+        part.put(COMPONENTS.joins, pairs[pairs[:, 0] < part.n_points])
 
     def _find_core(self, part: Part, workers: Workers) -> None:
-        weights = part.around("weights")
+        weights = part.around(WEIGHTS)
         totals = weights - 1
-        part.inner().plus(self._outer(part)).apply(
-            lambda links: merging.add_linked_rows(links.pairs, weights, totals), workers
-        )
-        part.put("core", (totals[: part.n_points] >= self.min_links).astype(np.int32))
+        links = part.inner().plus(self._outer(part))
+        links.apply(lambda block: merging.add_linked_rows(block.pairs, weights, totals), workers)
+        part.put(CORE, (totals[: part.n_points] >= self.min_links).astype(np.int32))
 
     def _merge_core(self, part: Part, workers: Workers) -> int:
-        core, inner, outer = part.around("core"), part.inner(), self._outer(part)
+        core, inner, outer = part.around(CORE), part.inner(), self._outer(part)
         rings = new_rings(part.n_points)
 
         def between_core(links: Links) -> Array:
             return links.pairs[(core[links.pairs[:, 0]] & core[links.pairs[:, 1]]) == 1]
 
         inner.apply(lambda links: merging.merge(rings, between_core(links)), workers)
-        parents = choose_parents(inner.plus(outer), core, part.around("ranks"), None, workers)
+        parents = choose_parents(inner.plus(outer), core, part.around(RANKS), None, workers)
         joins = follow_parents(part, rings, parents)
-        part.put("joins", np.concatenate([joins, between_core(outer)[:, :2]]))
+        part.put(COMPONENTS.joins, np.concatenate([joins, between_core(outer)[:, :2]]))
         # A point that is not core and joins none counts for nothing, which makes it noise.
-        counted = (core == 1) | (parents != np.arange(len(parents)))
-        return put_components(
-            part, rings[0], part.get("weights") * counted[: part.n_points], self.min_size
-        )
+        is_counted = (core == 1) | (parents != np.arange(len(parents)))
+        weights = part.get(WEIGHTS) * is_counted[: part.n_points]
+        return COMPONENTS.put_components(part, rings[0], weights, self.min_size)

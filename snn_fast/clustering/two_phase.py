@@ -12,17 +12,15 @@ import numpy as np
 
 from .._core.graph import merging
 from ..data.reader import Block, Reader
-from ..graph.parts import ALONE
 from ..metrics import Metric
 from ..metrics.items import Items
 from ..neighbors.lists import ListSpec
-from ..neighbors.repeats import find_neighborhood
+from ..neighbors.neighborhood import find_neighborhood
 from ..runtime.arrays import Array, offsets_of
 from ..runtime.context import Context
-from ..runtime.spill import SpillArrays
 from ..runtime.store import Store
 from ..runtime.threads import Workers, ranges
-from .label_map import NOISE, UNNUMBERED, LabelMap, Labels, final_labels
+from .label_map import ALONE, NOISE, UNNUMBERED, LabelMap, Labels, final_labels
 from .thresholds import Thresholds
 
 AUTOMATIC_SHARE = 0.01  # of each cluster, beside the floor of 2k points
@@ -39,14 +37,20 @@ class Scheme:
     sample_size: int | None  # SampleSize, or None for "auto"
     algorithm: str
     seed: int
+    n_rows: int | None  # where that is known beforehand
 
-    def components(self, items: Items, spec: ListSpec, workers: Workers) -> tuple[Array, Array]:
+    def components(
+        self, items: Items, spec: ListSpec, workers: Workers, n_searches: float
+    ) -> tuple[Array, Array]:
         """Steps 1b to 1e, and 2a to 2c-ii: each row's component, and its point."""
-        found = find_neighborhood(self.metric, items, lambda _: spec, self.algorithm, workers)
-        roots = self.thresholds.components(found.lists, self.thresholds.linker(spec, True), workers)
-        components = roots.take(found.point_of_row)
-        if found.surplus is not None:
-            components[found.surplus] = ALONE
+        found = find_neighborhood(
+            self.metric, items, lambda _: spec, self.algorithm, workers, n_searches=n_searches
+        )
+        linker = self.thresholds.linker(spec, found.symmetric)
+        components = self.thresholds.components(found.lists, linker, workers)
+        components = components.take(found.point_of_row)
+        if found.is_surplus is not None:
+            components[found.is_surplus] = ALONE
         return components, found.point_of_row
 
     def bounds(self, n_rows: int) -> list[tuple[int, int]]:
@@ -75,7 +79,9 @@ def _partition(
     scheme: Scheme, start: int, items: Items, workers: Workers
 ) -> tuple[Array, Array, Array]:
     """Step 1: the rows' partial labels, each label's size, and the rows that are sampled."""
-    components, points = scheme.components(items, scheme.spec, workers)
+    # The first partition forecasts for them all.
+    n_searches = 0 if start else (scheme.n_rows or len(items)) / len(items)
+    components, points = scheme.components(items, scheme.spec, workers, n_searches)
     sizes, min_size = np.zeros(len(items), np.int64), scheme.thresholds.min_size
     merging.tally(components, None, sizes)
     numbers = np.where(sizes >= min_size, np.int32(UNNUMBERED), np.int32(NOISE))  # 1f-i
@@ -140,7 +146,7 @@ def cluster_by_samples(
     jobs: Iterable[Block] = _with_short_end_joined(blocks, scheme)
     jobs = list(jobs) if isinstance(blocks, list) else jobs
     digests = context.map(_phase_one, jobs, scheme, store, phase="clustering partitions")
-    n_rows, spill = reader.count_rows(), SpillArrays(store.folder.parent, 16 * LABELS_IN_MEMORY)
+    n_rows, spill = reader.count_rows(), context.spill_arrays(16 * LABELS_IN_MEMORY)
     offsets = offsets_of(np.array([len(digest.sizes) for digest in digests]))
     label_map = LabelMap(int(offsets[-1]), spill)
     if n_rows > scheme.partition_size and offsets[-1]:
@@ -149,7 +155,7 @@ def cluster_by_samples(
             [d.sample_labels + int(o) for d, o in zip(digests, offsets, strict=False)]
         )
         components, _ = scheme.components(
-            samples, replace(scheme.spec, max_distance=np.inf), context.workers
+            samples, replace(scheme.spec, max_distance=np.inf), context.workers, 1
         )
         labels, components = labels[components >= 0], components[components >= 0]
         leaders = np.empty(len(samples), np.int32)
@@ -165,5 +171,5 @@ def cluster_by_samples(
             )
 
     sizes = [np.concatenate([digest.sizes for digest in digests])]
-    found = final_labels(label_map.roots, sizes, 1, partial_labels(), n_rows, spill)
+    found, _ = final_labels(label_map.roots, sizes, 1, partial_labels(), n_rows, spill)
     return found, np.concatenate([digest.sample_rows for digest in digests])

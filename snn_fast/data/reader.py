@@ -187,8 +187,8 @@ class Reader:
                 items = items.run(wanted, len(items))
                 stop += wanted
                 if stop - start == size:
-                    yield Block(start, stop, self.metric, Items.join(held))
-                    held, start = [], stop
+                    yield Block(start, stop, self.metric, Items.join(list(drained(held))))
+                    start = stop
         if held:
             yield Block(start, stop, self.metric, Items.join(held))
 

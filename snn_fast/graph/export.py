@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_matrix, identity, vstack
 
 from .._core.graph import merging
-from ..neighbors.repeats import Neighborhood
+from ..neighbors.neighborhood import Neighborhood
 from ..runtime import memory
 from ..runtime.arrays import Array, offsets_of
 from ..runtime.threads import Workers, ranges
@@ -18,16 +18,16 @@ def sweep(
 ) -> np.recarray:
     """Clusters only merge as a threshold falls, so each link is used once."""
     lists, n_rows = found.lists, len(found.point_of_row)
-    pairs = Linker(found.spec, symmetric=found.symmetric).graph(lists, workers).whole().pairs
+    pairs = Linker(found.spec, symmetric=found.symmetric).link(lists, workers).whole().pairs
     if overlaps is None:
         levels = pairs[:, 2]
         thresholds = np.arange(max(min(found.spec.k, len(lists)), levels.max(initial=0) + 1))
         wanted = thresholds
     else:
         thresholds, wanted = np.unique(overlaps, return_inverse=True)
-        shares = np.empty(len(pairs))
-        merging.overlaps(pairs, lists.counts, shares)
-        levels = np.searchsorted(thresholds, shares, "right") - 1
+        of_pairs = np.empty(len(pairs))
+        merging.overlaps(pairs, lists.counts, of_pairs)
+        levels = np.searchsorted(thresholds, of_pairs, "right") - 1
     levels = (levels + 1).astype(np.min_scalar_type(len(thresholds)))
     pairs = pairs.take(np.argsort(levels, kind="stable"), axis=0)
     bounds = offsets_of(np.bincount(levels, minlength=len(thresholds) + 1))[1:]
@@ -51,26 +51,30 @@ def sweep(
     )
 
 
-def weigh(common: Array, sizes: Array, other_sizes: Array, by_share: bool) -> Array:
+def weigh(common: Array, sizes: Array, other_sizes: Array, as_jaccard: bool) -> Array:
     """The sizes are those of the lists without their own points."""
-    return common / (sizes + other_sizes + 2 - common) if by_share else common.astype(np.float64)
+    if not as_jaccard:
+        return common.astype(np.float64)
+    weights = np.empty(len(common))
+    merging.jaccards(common, sizes, other_sizes, weights)
+    return weights
 
 
 def listed_pairs_graph(
-    found: Neighborhood, by_share: bool, prune: float, workers: Workers
+    found: Neighborhood, as_jaccard: bool, prune: float, workers: Workers
 ) -> csr_matrix:
     lists, n = found.lists, len(found.lists)
     linker = Linker(found.spec, one_way=True, symmetric=found.symmetric, heed_cap=False)
-    first, second, shared = linker.graph(lists, workers).whole().pairs.T
+    first, second, shared = linker.link(lists, workers).whole().pairs.T
     common = np.where(shared >= 0, shared + 2, ~shared + 1)
-    weights = weigh(common, lists.counts[first], lists.counts[second], by_share)
+    weights = weigh(common, lists.counts[first], lists.counts[second], as_jaccard)
     kept = weights >= prune if prune else slice(None)
     half = csr_matrix((weights[kept], (first[kept], second[kept])), shape=(n, n))
     return half + half.T
 
 
 def all_pairs_graph(
-    found: Neighborhood, by_share: bool, prune: float, workers: Workers
+    found: Neighborhood, as_jaccard: bool, prune: float, workers: Workers
 ) -> csr_matrix:
     lists, n = found.lists.packed(), len(found.lists)
     ones = np.ones(len(lists.points), np.int32)
@@ -87,7 +91,7 @@ def all_pairs_graph(
     def block_of(block: tuple[int, int]) -> csr_matrix:
         common = members[slice(*block)] @ holders
         rows = np.repeat(np.arange(*block, dtype=np.int32), np.diff(common.indptr))
-        weights = weigh(common.data, lists.counts[rows], lists.counts[common.indices], by_share)
+        weights = weigh(common.data, lists.counts[rows], lists.counts[common.indices], as_jaccard)
         weights[(rows == common.indices) | (weights < prune)] = 0
         edges = csr_matrix((weights, common.indices, common.indptr), shape=common.shape)
         edges.eliminate_zeros()

@@ -4,7 +4,7 @@ import mmap
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from ..runtime.threads import Workers, per_thread
 
 Result = TypeVar("Result")
 BLOCK_ENTRIES = 1 << 18  # list entries whose links stay in cache until they are used
+MOST_PACKED = 1 << 24  # links in one of a packer's arrays
 
 
 class Links(NamedTuple):
@@ -23,7 +24,7 @@ class Links(NamedTuple):
     pairs: Array
     lengths: Array | None = None
 
-    def at(self, chosen: Any) -> "Links":
+    def at(self, chosen: Array | slice) -> "Links":
         return Links(self.pairs[chosen], None if self.lengths is None else self.lengths[chosen])
 
     def copy(self) -> "Links":
@@ -37,24 +38,27 @@ class Links(NamedTuple):
     def join(parts: Sequence["Links"]) -> "Links":
         pairs = np.concatenate([np.empty((0, 3), np.int32), *(part.pairs for part in parts)])
         lengths = [part.lengths for part in parts if part.lengths is not None]
-        whole = len(lengths) == len(parts)
-        return Links(pairs, np.concatenate([np.empty(0), *lengths]) if whole else None)
+        if len(lengths) < len(parts):
+            return Links(pairs)
+        return Links(pairs, np.concatenate([np.empty(0), *lengths]))
 
 
-class LinkArena:
-    """Copies of links, packed into a few large arrays: fresh memory is far cheaper in those."""
+class LinkPacker:
+    """Copies links into a few large arrays: fresh memory is far cheaper in those."""
 
     def __init__(self, most: int) -> None:
-        self._size, self._lock = min(most, 1 << 24), threading.Lock()
+        self._size = min(most, MOST_PACKED)
+        self._lock = threading.Lock()
         self._free = Links(np.empty((0, 3), np.int32), np.empty(0))
 
-    def put(self, links: Links) -> Links:
+    def copy(self, links: Links) -> Links:
         count = len(links.pairs)
         with self._lock:
             if count > len(self._free.pairs):
                 size = max(self._size, count)
                 self._free = Links(np.empty((size, 3), np.int32), np.empty(size))
-            place, self._free = self._free.at(slice(count)), self._free.at(slice(count, None))
+            place = self._free.at(slice(count))
+            self._free = self._free.at(slice(count, None))
         place.pairs[:] = links.pairs
         if links.lengths is None or place.lengths is None:
             return Links(place.pairs)
@@ -63,7 +67,7 @@ class LinkArena:
 
 
 @dataclass
-class Graph:
+class LinkBlocks:
     """Blocks of links that have no point in common, and the links between those blocks."""
 
     blocks: list[Links]
@@ -73,11 +77,16 @@ class Graph:
         """`work` may write to both ends of a link: no two threads meet at a point."""
         return [*workers.map(work, self.blocks), work(self.between)]
 
-    def plus(self, links: Links) -> "Graph":
-        return Graph(self.blocks, Links.join([self.between, links])) if len(links.pairs) else self
+    def plus(self, links: Links) -> "LinkBlocks":
+        if not len(links.pairs):
+            return self
+        return LinkBlocks(self.blocks, Links.join([self.between, links]))
 
     def whole(self) -> Links:
         return Links.join([*self.blocks, self.between])
+
+
+Find = Callable[[linking.Side, linking.Side, int, int], tuple[Links, Links]]
 
 
 @dataclass(frozen=True)
@@ -87,14 +96,16 @@ class Linker:
     spec: ListSpec
     one_way: bool = False
     with_lengths: bool = False
-    symmetric: bool = True  # a distance is the same both ways, and a list misses nobody
+    symmetric: bool = True  # a distance is the same both ways
     heed_cap: bool = True  # a point that the cap kept off a list still counts as mutual
 
-    def side(self, lists: Lists, first: int, stop: int, names: Array | None = None) -> Any:
-        return linking.Side(lists, first, stop, names, self.heed_cap)
+    def side(self, lists: Lists, first: int, stop: int, ids: Array | None = None) -> linking.Side:
+        capped = lists.capped.view(np.uint8) if self.heed_cap and lists.capped.any() else None
+        arrays = (lists.starts, lists.counts, lists.points, lists.distances, capped)
+        return linking.Side(*arrays, lists.exact, first, stop, ids)
 
-    def finder(self, n_entries: int, n_names: int) -> Callable[..., tuple[Links, Links]]:
-        """For one thread, and lists of up to `n_entries` in all, of points named below `n_names`.
+    def finder(self, n_entries: int, n_ids: int) -> Find:
+        """For one thread, and lists of up to `n_entries` in all, of points with ids below `n_ids`.
 
         Given two sides and a range of the first one's lists, it returns the links that stay in
         that range and the others, as views that last until its next call.
@@ -102,24 +113,26 @@ class Linker:
         lengths = np.empty(n_entries + 1) if self.with_lengths else None
         room = Links(np.empty((n_entries + 1, 3), np.int32), lengths)
         # Mapped, so that only the pages near these lists' points are ever touched.
-        marks = np.frombuffer(mmap.mmap(-1, n_names, mmap.MAP_PRIVATE), np.uint8)
+        marks = np.frombuffer(mmap.mmap(-1, n_ids, mmap.MAP_PRIVATE), np.uint8)
+        k = min(self.spec.k, n_ids)
+        wanted = (k, self.spec.max_distance, self.one_way, self.symmetric)
 
-        def find(own: Any, other: Any, start: int, stop: int) -> tuple[Links, Links]:
-            n_inside, n_outside = linking.find_links(
-                own, other, self.spec, self.one_way, self.symmetric, start, stop, marks, *room
-            )
+        def find(
+            own: linking.Side, other: linking.Side, start: int, stop: int
+        ) -> tuple[Links, Links]:
+            n_inside, n_outside = linking.find_links(own, other, *wanted, start, stop, marks, *room)
             return room.at(slice(n_inside)), room.at(slice(len(room.pairs) - n_outside, None))
 
         return find
 
-    def graph(
+    def link(
         self,
         lists: Lists,
         workers: Workers,
         first: int = 0,
-        n_names: int | None = None,
+        n_ids: int | None = None,
         use: Callable[[Links, int, int], Links | None] = lambda links, *_: links,
-    ) -> Graph:
+    ) -> LinkBlocks:
         """The links among the points first..first + len(lists), numbered from 0.
 
         `use` sees each block's links and range while they are in cache, and gives what to keep.
@@ -128,16 +141,16 @@ class Linker:
         most = max(1, BLOCK_ENTRIES // max(int(lists.counts[::64].mean()), 1))
         blocks = workers.blocks(len(lists), most // 16 + 1, most)
         n_entries = np.add.reduceat(lists.counts, [start for start, _ in blocks], dtype=np.int64)
-        finder = per_thread(lambda: self.finder(n_entries.max(), n_names or len(lists)))
-        shelf = LinkArena(int(n_entries.sum()))
+        finder = per_thread(lambda: self.finder(n_entries.max(), n_ids or len(lists)))
+        packer = LinkPacker(int(n_entries.sum()))
 
         def work(block: tuple[int, int]) -> tuple[Links | None, Links]:
             inside, outside = finder()(side, side, *block)
             kept = use(inside, *block)
-            return kept and shelf.put(kept), outside.copy()
+            return None if kept is None else packer.copy(kept), outside.copy()
 
         kept, between = zip(*workers.map(work, blocks, "linking"), strict=True)
-        return Graph([links for links in kept if links is not None], Links.join(between))
+        return LinkBlocks([links for links in kept if links is not None], Links.join(between))
 
 
 def new_rings(n_points: int) -> Array:

@@ -1,59 +1,74 @@
-"""The points in parts. A rule is written once, as steps over parts, for memory and disk alike.
+"""The graph in parts. A rule is written once, as steps over parts, for memory and disk alike.
 
 A step sees one part's own points, numbered from 0, and then its ghosts: the points of other
-parts that are linked to them. Steps leave named arrays behind for later steps, and return only
-small summaries. In memory there is one part, and it has no ghosts.
+parts that are linked to them. Steps leave fields behind for later steps, and return only small
+reports. In memory there is one part, and it has no ghosts.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Protocol
+from dataclasses import replace
+from typing import Any, NewType, Protocol
 
 import numpy as np
 
+from ..neighbors.collecting import summarize
+from ..neighbors.index import Index
 from ..neighbors.lists import Lists, ListSpec
-from ..neighbors.repeats import Neighborhood
+from ..neighbors.neighborhood import Neighborhood
 from ..runtime.arrays import Array, take
 from ..runtime.spill import SpillArrays
 from ..runtime.threads import Workers
-from .links import Graph, Linker, Links
+from .links import LinkBlocks, Linker, Links
 
-ALONE = -2  # the partial label of a row that is on nobody's list, and not among the points
+# The name of something that one step writes, once, in each part. Declare it beside that step.
+Field = NewType("Field", str)
+
+# Every part has these, with a value for each point.
+COUNTS = Field("counts")  # the length of its list
+WEIGHTS = Field("weights")  # its number of rows
+RANKS = Field("ranks")  # what orders ties
+REACHES = Field("reaches")
+LOOSENESS = Field("looseness")  # its mean distance to its own rows and those on its list
 
 
 class Part(Protocol):
-    """Every part has the arrays "counts" (of its lists), "weights" (rows) and "ranks"."""
-
     number: int
-    first: int  # what lists call this part's point 0
+    first: int  # the id of this part's point 0
     n_points: int
-    n_names: int  # the points of all parts
-    has_repeats: bool  # anywhere, not only in this part
+    n_ids: int  # the points of all parts
+    has_weights: bool  # other than 1, and anywhere, not only in this part
 
-    def get(self, name: str) -> Array: ...
+    def get(self, field: Field, mapped: bool = False) -> Any:
+        """A mapped field is read only as far as it is touched."""
 
-    def put(self, name: str, values: Array) -> None: ...
+    def put(self, field: Field, values: Any) -> None: ...
 
-    def around(self, name: str, offsets: Array | None = None) -> Array:
+    def around(self, field: Field, offsets: Array | None = None) -> Array:
         """The values of the own points and then the ghosts, each plus its part's offset."""
 
-    def weights_of(self, names: Array) -> Array:
-        """The rows of any points, as lists call them."""
+    def weights_of(self, ids: Array) -> Array:
+        """The rows of any points, as lists name them."""
+
+    def first_rows(self) -> Array: ...
+
+    def index(self) -> Index | None:
+        """The own points' items, unless only distances were given."""
 
     def open_points(self) -> Array:
         """The own points that may be linked to a ghost."""
 
-    def keep(self, graph: Graph) -> None:
+    def keep(self, links: LinkBlocks) -> None:
         """Store the links among the own points."""
 
-    def inner(self) -> Graph:
+    def inner(self) -> LinkBlocks:
         """What `keep` stored. A step that changes it leaves it undefined."""
 
     def outer(self) -> Links:
         """The links between own points and ghosts. Each one's owner comes first."""
 
 
-class Rule(Protocol):
-    """What is done with the lists."""
+class FirstStep(Protocol):
+    """What a rule asks of the lists."""
 
     @property
     def needs_distances(self) -> bool: ...
@@ -64,86 +79,106 @@ class Rule(Protocol):
     def linker(self, spec: ListSpec, symmetric: bool) -> Linker | None: ...
 
     def begin(self, part: Part, lists: Lists, spec: ListSpec, linker: Any, workers: Workers) -> Any:
-        """The first step, and the only one that sees the lists. There are no ghosts yet."""
+        """The only step that sees the lists. There are no ghosts yet."""
 
 
-class Parts(Protocol):
-    summaries: list[Any]  # what the method's first step returned
+class Graph(Protocol):
+    reports: list[Any]  # what the first step returned for each part
     spec: ListSpec
     n_rows: int
     longest_list: int
     spill: SpillArrays
 
     @property
-    def members(self) -> Sequence[Part]: ...
+    def parts(self) -> Sequence[Part]: ...
 
     def map(self, step: Callable[..., Any], *args: Any, phase: str | None = None) -> list[Any]:
         """Call `step(part, workers, *args)` for each part."""
 
     def by_row(
-        self, name: str, surplus: float, offsets: Array | None = None
+        self, field: Field, surplus: float, offsets: Array | None = None
     ) -> Iterator[tuple[slice, Array]]:
         """Each row's point's value, in blocks. Offsets are added to all but negative values."""
 
 
-def summarize_lists(
-    kernel: Callable[..., None],
+def take_in_lists(
     part: Part,
     lists: Lists,
     spec: ListSpec,
-    out: Array,
+    linker: Linker | None,
+    rule: FirstStep,
     workers: Workers,
-) -> None:
-    """Run a kernel that reads each list's distances, and the rows that its points stand for."""
-    listed_weights = part.weights_of(lists.points) if part.has_repeats else None
-    arrays = (lists.starts, lists.counts, lists.distances, part.get("weights"), listed_weights)
-    workers.cover(part.n_points, 4096, 1 << 16, kernel, *arrays, spec.k, spec.max_distance, out)
+) -> Any:
+    """Leave the fields that come from the lists, and take the rule's first step."""
+    weights = part.get(WEIGHTS) if part.has_weights else None
+    is_whole = part.n_points == part.n_ids
+    listed_weights = None if weights is None or is_whole else part.weights_of(lists.points)
+    among_all = replace(spec, n_points=part.n_ids)
+    reaches, looseness = summarize(lists, among_all, weights, listed_weights, workers)
+    del listed_weights
+    part.put(COUNTS, lists.counts)
+    part.put(REACHES, reaches)
+    part.put(LOOSENESS, looseness)
+    return rule.begin(part, lists, spec, linker, workers)
 
 
-class WholeInMemory:
-    """Both the one part and the parts."""
+class GraphInMemory:
+    """Both the graph and its one part."""
 
     number = first = 0
 
-    def __init__(self, found: Neighborhood, rule: Rule, workers: Workers) -> None:
-        self.spec, self.workers, self.spill = found.spec, workers, SpillArrays()
-        self.n_points, self.n_rows = len(found.lists), len(found.point_of_row)
-        self.n_names = self.n_points
-        self.has_repeats = found.weights is not None
+    def __init__(self, found: Neighborhood, rule: FirstStep, workers: Workers) -> None:
+        self.spec = found.spec
+        self.workers = workers
+        self.spill = SpillArrays()
+        self.n_points = self.n_ids = len(found.lists)
+        self.n_rows = len(found.point_of_row)
+        self.has_weights = found.weights is not None
         self.longest_list = int(found.lists.counts.max())
-        self._point_of_row, self._surplus = found.point_of_row, found.surplus
-        self._arrays = {"counts": found.lists.counts, "ranks": found.ranks}
+        self.route = found.route
+        self._index = found.index
+        self._point_of_row = found.point_of_row
+        self._first_rows = found.first_rows
+        self._is_surplus = found.is_surplus
+        self._fields = {RANKS: found.ranks}
         if found.weights is not None:
-            self._arrays["weights"] = found.weights
+            self._fields[WEIGHTS] = found.weights
         linker = rule.linker(found.spec, found.symmetric)
-        self.summaries = [rule.begin(self, found.lists, found.spec, linker, workers)]
+        self.reports = [take_in_lists(self, found.lists, found.spec, linker, rule, workers)]
 
     @property
-    def members(self) -> Sequence[Part]:
+    def parts(self) -> Sequence[Part]:
         return [self]
 
-    def get(self, name: str) -> Array:
-        if name == "weights" and name not in self._arrays:
-            self._arrays[name] = np.ones(self.n_points, np.int64)
-        return self._arrays[name]
+    def get(self, field: Field, mapped: bool = False) -> Any:
+        if field == WEIGHTS and field not in self._fields:
+            self._fields[field] = np.ones(self.n_points, np.int64)
+        return self._fields[field]
 
-    def put(self, name: str, values: Array) -> None:
-        self._arrays[name] = values
+    def put(self, field: Field, values: Any) -> None:
+        assert field not in self._fields, f"{field} was written before"
+        self._fields[field] = values
 
-    def around(self, name: str, offsets: Array | None = None) -> Array:
-        return self.get(name)
+    def around(self, field: Field, offsets: Array | None = None) -> Array:
+        return self.get(field)
 
-    def weights_of(self, names: Array) -> Array:
-        return take(self.get("weights"), names, self.workers)
+    def weights_of(self, ids: Array) -> Array:
+        return take(self.get(WEIGHTS), ids, self.workers)
+
+    def first_rows(self) -> Array:
+        return self._first_rows
+
+    def index(self) -> Index | None:
+        return self._index
 
     def open_points(self) -> Array:
         return np.empty(0, np.int32)
 
-    def keep(self, graph: Graph) -> None:
-        self._graph = graph
+    def keep(self, links: LinkBlocks) -> None:
+        self._inner = links
 
-    def inner(self) -> Graph:
-        return self._graph
+    def inner(self) -> LinkBlocks:
+        return self._inner
 
     def outer(self) -> Links:
         return Links.join([])
@@ -152,9 +187,9 @@ class WholeInMemory:
         return [step(self, self.workers, *args)]
 
     def by_row(
-        self, name: str, surplus: float, offsets: Array | None = None
+        self, field: Field, surplus: float, offsets: Array | None = None
     ) -> Iterator[tuple[slice, Array]]:
-        values = take(self.get(name), self._point_of_row, self.workers)
-        if self._surplus is not None:
-            values[self._surplus] = surplus
+        values = take(self.get(field), self._point_of_row, self.workers)
+        if self._is_surplus is not None:
+            values[self._is_surplus] = surplus
         return ((rows, values[rows]) for rows in self.spill.steps(self.n_rows))

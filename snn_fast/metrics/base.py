@@ -82,6 +82,8 @@ class Metric:
     # The number of columns, fixed by the first rows that are encoded.
     n_columns: int | None = None
     names: list[Any] | None = None  # and their names, if they had any
+    # What it takes, beside dense rows with nothing missing.
+    takes_strings = takes_sparse = takes_missing = takes_packed_bits = False
     learns = False  # whether `learn` reads the data
     # Whether `scatter` gives the same in every process.
     scatters_alike = True

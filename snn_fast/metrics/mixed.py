@@ -112,6 +112,7 @@ def measurements_of(column: Any) -> Array | None:
 
 class Hamming(Metric):
     name = "hamming"
+    takes_missing = True
     parameters = ("weights",)
 
     def __init__(self, weights: Any = None) -> None:

@@ -56,6 +56,12 @@ class Jaccard(Metric):
     bitorder: str | None = None  # of the user's packed rows, as in `np.packbits`
     form: str | None = None  # that of the first rows
 
+    takes_sparse = True
+
+    @property
+    def takes_packed_bits(self) -> bool:  # type: ignore[override]
+        return self.name == "tanimoto"
+
     def __init__(self, name: str, bitorder: str | None = None) -> None:
         self.name = name
         if bitorder is not None:

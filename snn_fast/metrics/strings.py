@@ -17,6 +17,7 @@ LONGEST_STRING = 1_000_000  # one distance between two of these takes about a mi
 
 class Levenshtein(Metric):
     name = "levenshtein"
+    takes_strings = True
     kind: type | None = None  # str or bytes, fixed by the first row
 
     def encode(self, chunk: Any, first_row: int) -> Items:

@@ -1,14 +1,13 @@
 """Points laid out for searching: in the order of an mvp-tree, or sorted for a scan."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from .. import _core
-from ..metrics import Prepared, Space
+from ..metrics import Metric, Prepared, Space
 from ..metrics.items import Items
 from ..runtime.arrays import Array, inverse
 from ..runtime.threads import Workers, per_thread
@@ -31,7 +30,25 @@ class Index:
     def __len__(self) -> int:
         return len(self.order)
 
-    def nodes(self) -> Any:
+    @property
+    def has_tree(self) -> bool:
+        return self.vantages is not None
+
+    def detached(self, metric: Metric) -> "Index":
+        """With items that the caller can no longer change."""
+        items = metric.detach(self.points.items)
+        return (
+            self
+            if items is self.points.items
+            else replace(self, points=self.points._replace(items=items))
+        )
+
+    def without_tree(self, metric: Metric, workers: Workers) -> "Index":
+        """The same points in the same order, for a metric that is no longer trusted."""
+        space = metric.space(self.points.items)
+        return Index(space, space.prepare(self.points.items, workers), self.order)
+
+    def nodes(self) -> _core.TreeNodes:
         return _core.TreeNodes(len(self), self.vantages, self.shells)
 
     @cached_property
@@ -50,12 +67,12 @@ class Index:
         workers = threads_for(self.space, workers)
         measure, nodes = measures(self.space, queries, self.points, workers), self.nodes()
         blocks = workers.blocks(n, least, max(least, 1 << 16))
-        workers.map(
-            lambda b: _core.find_homes(
-                measure(), nodes, height, order[slice(*b)], homes[slice(*b)]
-            ),
-            blocks,
-        )
+
+        def send_down(block: tuple[int, int]) -> None:
+            some = slice(*block)
+            _core.find_homes(measure(), nodes, height, order[some], homes[some])
+
+        workers.map(send_down, blocks)
         if len(blocks) > 1:
             merged = np.argsort(homes, kind="stable")
             order, homes = order[merged], homes[merged]
@@ -68,10 +85,10 @@ def threads_for(space: Space, workers: Workers) -> Workers:
 
 def measures(
     space: Space, queries: Prepared, points: Prepared, workers: Workers
-) -> Callable[[], Any]:
+) -> Callable[[], _core.Measure]:
     """Gives each thread a measure of its own, which the workers can cancel."""
 
-    def make() -> Any:
+    def make() -> _core.Measure:
         measure = space.measure(queries, points)
         measure.checkpoint = workers.checkpoint
         return measure
@@ -80,6 +97,7 @@ def measures(
 
 
 def build_tree(space: Space, items: Prepared, workers: Workers) -> Index:
+    space.spot_check(items)
     n = len(items.items)
     levels = _core.level_starts(n)
     top = len(levels) - 2
@@ -109,9 +127,9 @@ def build_tree(space: Space, items: Prepared, workers: Workers) -> Index:
         build(height, height)
     build(subtree, 0)
 
-    if n > 256 and (
-        finer := space.finer(items, vantages[: levels[1], 0], shells[: levels[1], :, 0, 1])
-    ):
+    lowest = slice(levels[1])
+    finer = space.finer(items, vantages[lowest, 0], shells[lowest, :, 0, 1]) if n > 256 else None
+    if finer is not None:
         return build_tree(finer, finer.prepare(items.items, workers), workers)
     order = runs[0].copy()
     if paths is not None:
@@ -124,7 +142,7 @@ def build_tree(space: Space, items: Prepared, workers: Workers) -> Index:
 def sort_for_scan(space: Space, items: Prepared, workers: Workers) -> Index | None:
     """None where the tree's order serves a scan as well as any."""
     sizes = space.sizes(items)
-    if sizes is None and not space.properties.expensive:
+    if sizes is None and space.properties.triangle and not space.properties.expensive:
         return None
     order = np.arange(len(items.items)) if sizes is None else np.argsort(sizes, kind="stable")
     return Index(space, items.take(order, workers), order.astype(np.int32))

@@ -5,13 +5,14 @@ import threading
 import numpy as np
 
 from .. import _core
-from ..metrics import Prepared
+from ..metrics import Metric, Prepared
 from ..metrics.items import Items
 from ..runtime.arrays import Array, inverse
 from ..runtime.threads import Workers
 from .index import TILE, Index
+from .jobs import OutsideProblem
 from .lists import Lists, ListSpec
-from .planner import CLEARLY_PRUNED, UNPROBED, query_job
+from .planner import make_plan, with_fallback
 
 MOST_KEPT_K = 1024  # a lookup for more neighbours would hold much memory, and save little time
 
@@ -20,28 +21,33 @@ class Lookup:
     """A search of one tile, kept between calls: setting it up takes longer than running it."""
 
     def __init__(self, index: Index, spec: ListSpec, ranks: Array, queries: Prepared) -> None:
-        self.spec, self.nodes = spec, index.nodes()
+        self.spec = spec
+        self.nodes = index.nodes()
         self.measure = index.space.measure(queries, index.points)
         self.measure.checkpoint = Workers().checkpoint
         selection = spec.among(len(index)).selection(TILE, ranks, None)
         self.search = _core.Search(self.measure, selection, np.empty(TILE, np.int32), None, 0)
-        self.lists = Lists.empty(TILE, TILE * spec.k)
-        self.output, self.found = self.lists.output(), self.lists
+        self.room = Lists.empty(TILE, TILE * spec.k)
+        self.output = self.room.output()
+        self.found = self.room
 
     def find(self, queries: Prepared, count: int) -> Lists:
         if count != len(self.found):
-            self.found = self.lists.of(slice(count))
+            self.found = self.room.of(slice(count))
         self.measure.ask(queries)
         self.search.look_up(self.nodes, count, self.output)
         return self.found
 
 
 class Finder:
-    """`ranks` and the lists go by position in the index. `route` may be "auto"."""
+    """`ranks` and the lists go by position in the index. `algorithm` may be "auto"."""
 
-    def __init__(self, index: Index, ranks: Array, route: str) -> None:
-        self.index, self.ranks, self.route = index, ranks, route
-        self._looks_up = index.vantages is not None and not index.space.properties.expensive
+    def __init__(self, metric: Metric, index: Index, ranks: Array, algorithm: str) -> None:
+        self.metric = metric
+        self.index = index
+        self.ranks = ranks
+        self.algorithm = algorithm
+        self._looks_up = index.has_tree and not metric.properties.expensive
         self._kept = threading.local()
 
     def is_few(self, n_items: int, spec: ListSpec) -> bool:
@@ -50,18 +56,19 @@ class Finder:
 
     def search(self, items: Items, spec: ListSpec, workers: Workers) -> Lists:
         """Each item's list. They may last only until this thread's next search."""
-        index, route, n = self.index, self.route, len(items)
-        if self.is_few(n, spec):
-            queries, kept = index.space.prepare(items, workers), self._kept
-            lookup = getattr(kept, "lookup", None)
-            if lookup is None or (lookup.spec is not spec and lookup.spec != spec):
-                lookup = kept.lookup = Lookup(index, spec, self.ranks, queries)
-            return lookup.find(queries, n)
-        job, order = query_job(index, items, spec, self.ranks, workers)
-        if route == "auto":
-            route = index.space.route or "tree"
-            if index.space.route is None and n >= UNPROBED:
-                seconds, visited = job.probe("tree", workers)
-                if visited > CLEARLY_PRUNED and job.probe("scan", workers)[0] < seconds:
-                    route = "scan"
-        return job.run(route, workers).of(inverse(order))
+        n = len(items)
+        if not self.is_few(n, spec):
+            return with_fallback(self.metric, lambda: self._search_many(items, spec, workers))
+        queries = self.index.space.prepare(items, workers)
+        lookup = getattr(self._kept, "lookup", None)
+        if lookup is None or (lookup.spec is not spec and lookup.spec != spec):
+            lookup = self._kept.lookup = Lookup(self.index, spec, self.ranks, queries)
+        return lookup.find(queries, n)
+
+    def _search_many(self, items: Items, spec: ListSpec, workers: Workers) -> Lists:
+        if self.index.has_tree and not self.metric.properties.triangle:
+            self.index = self.index.without_tree(self.metric, workers)
+        problem = OutsideProblem(self.index, items, spec, self.ranks, workers)
+        algorithm = self.algorithm if self.index.has_tree else "scan"
+        lists = make_plan(problem, algorithm, workers).run(workers)
+        return lists.of(inverse(problem.order))

@@ -2,14 +2,17 @@
 
 Files of partition p:
 
-    p.index     its distinct points, laid out for searching
-    p.<name>    an array with a value for each point: weights, ranks, first_rows and so on
-    p.rows.<b>  for a batch of its rows: their numbers, and their points before the layout
+    p.index        its points, laid out for searching
+    p.ranks        a value for each point, as are p.weights and what a rule's steps leave
+    p.rows.<b>     for a batch of its rows: their numbers, and their points before the layout
+    p.first_rows   of the points before the layout, unless every row is a point
 
-Across partitions, point i of partition p is called `firsts[p] + i`.
+Across partitions, point i of partition p has the id `firsts[p] + i`.
 """
 
+import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -18,17 +21,18 @@ import numpy as np
 from ..data.reader import Reader
 from ..metrics import Metric
 from ..metrics.items import Items
-from ..neighbors.index import Index, threads_for
-from ..neighbors.lists import ENTRY_BYTES, Lists, ListSpec, collect
-from ..neighbors.planner import own_job, plan_search, query_job, seems_metric
+from ..neighbors.index import Index
+from ..neighbors.jobs import OwnProblem
+from ..neighbors.lists import ListSpec
+from ..neighbors.planner import make_plan
 from ..neighbors.repeats import check_count, merge_repeats
 from ..runtime.arrays import Array, offsets_of
 from ..runtime.context import Context, return_free_memory
 from ..runtime.scratch import writing_to
 from ..runtime.store import Store
-from ..runtime.threads import Workers, ranges
-from .budget import Plan
-from .routing import Bucket, Fork, split, storable, with_space
+from ..runtime.threads import Workers
+from .budget import Budget, Costs
+from .routing import Bucket, Fork, Splitter, storable, with_space
 
 STILL_CROWDED = 0.7  # a child that keeps this share of its parent's rows is next split by hash
 
@@ -38,245 +42,201 @@ class Leaf(NamedTuple):
 
     name: str
     n_points: int
+    n_rows: int
     route: str
-    has_repeats: bool
+    seconds: float  # that its own lists are expected to take, or 0
+    has_weights: bool
     row_ranges: list[tuple[int, int]]  # the first and last row of each batch
-
-
-def _index_bucket(
-    bucket: Bucket, workers: Workers, metric: Metric, spec: ListSpec, algorithm: str, plan: Plan
-) -> Leaf | None:
-    """Merge repeats batch by batch, and lay out the points. None if there are too many."""
-    store, name = bucket.store, f"{bucket.name}-{bucket.child}"
-    kept: list[Items] = []
-    first_rows, weights, row_ranges = np.empty(0, np.int64), np.empty(0, np.int64), []
-    for number, batch in enumerate(bucket.batches(plan.partition_rows)):
-        rows, items = batch.load_rows()
-        n_old, first_rows = len(first_rows), np.concatenate([first_rows, rows])
-        points = merge_repeats(metric, Items.join([*kept, items]), spec, workers, first_rows)
-        if len(points.items) > plan.partition_rows:
-            return None
-        kept, members, surplus = [points.items], None, None
-        weights = np.concatenate([weights, np.ones(len(rows), np.int64)])
-        if points.kept is not None and points.point_of_row is not None:
-            first_rows, members = first_rows[points.kept], points.point_of_row[n_old:]
-            if spec.keep_ties:
-                weights = np.bincount(points.point_of_row, weights).astype(np.int64)
-            else:
-                weights, surplus = weights[: len(first_rows)], first_rows[members] != rows
-        store.save(f"{name}.rows.{number}", (rows, n_old if members is None else members, surplus))
-        row_ranges.append((int(rows[0]), int(rows[-1])))
-    del items, rows
-    space = metric.space(points.items)
-    job, route = plan_search(space, points.items, spec, points.ranks, algorithm, workers)
-    has_repeats = bool(weights.max() > 1)
-    store.save(f"{name}.index", storable(job.index))
-    store.save(f"{name}.ranks", job.ranks)
-    if has_repeats:
-        store.save(f"{name}.weights", weights[job.index.order])
-    return Leaf(name, len(weights), route, has_repeats, row_ranges)
 
 
 @dataclass
 class PartitionedIndex:
     store: Store
     metric: Metric
-    plan: Plan
+    budget: Budget
     leaves: list[Leaf]
     firsts: Array
-    has_repeats: bool
+    has_weights: bool
 
-    @staticmethod
-    def grow(
-        reader: Reader, spec: ListSpec, algorithm: str, plan: Plan, store: Store, context: Context
-    ) -> "PartitionedIndex":
-        metric, n_rows, head = reader.metric, reader.count_rows(), reader.head
-        assert head is not None
-        space = metric.space(head)
-        prepared = space.prepare(head, context.workers)
-        if space.properties.expensive and algorithm != "scan" and not seems_metric(space, prepared):
-            algorithm = "scan"
-        # Strings and sets have too few distinct distances to be split evenly by them.
-        by_distance = space.sizes(prepared) is None and not (
-            space.properties.expensive and algorithm == "scan"
-        )
-        tools = (metric, plan, store, context)
-        root, buckets = split(
-            "p", lambda: reader.blocks(plan.block_rows), n_rows, by_distance, *tools
-        )
-        leaves: list[Leaf] = []
-        waiting = [(root, n_rows, bucket) for bucket in buckets]
-        while waiting:
-            jobs, crowded = [bucket for *_, bucket in waiting], []
-            found = context.map(
-                _index_bucket, jobs, metric, spec, algorithm, plan, phase="indexing"
-            )
-            for (fork, n_above, bucket), leaf in zip(waiting, found, strict=True):
-                if leaf is not None:
-                    fork.children[bucket.child] = len(leaves)
-                    leaves.append(leaf)
-                    continue
-                helps = fork.top is not None and bucket.n_rows < STILL_CROWDED * n_above
-                name, batches = f"{bucket.name}-{bucket.child}", bucket.batches(plan.block_rows)
-                inner, buckets = split(name, batches.copy, bucket.n_rows, helps, *tools)
-                fork.children[bucket.child] = inner
-                crowded += [(inner, bucket.n_rows, child) for child in buckets]
-            for name in {bucket.name for bucket in jobs}:
-                store.delete(f"run.{name}.*")
-            waiting = crowded
-            return_free_memory()
-        firsts = offsets_of(np.array([leaf.n_points for leaf in leaves]))
-        check_count(int(firsts[-1]))
-        store.save("forks", root)
-        with writing_to(store.folder.parent), open(store.folder / "ranks", "wb") as file:
-            for leaf in leaves:
-                file.write(store.load(f"{leaf.name}.ranks", mapped=True))
-        return PartitionedIndex(
-            store, metric, plan, leaves, firsts, any(leaf.has_repeats for leaf in leaves)
-        )
+    @property
+    def n_points(self) -> int:
+        return int(self.firsts[-1])
+
+    @property
+    def seconds(self) -> float:
+        """Roughly what one thread would take. Where a scan is best, each partition meets all."""
+        meetings = {"tree": 1, "scan": len(self.leaves)}
+        return sum(leaf.seconds * meetings.get(leaf.route, 1) for leaf in self.leaves)
+
+    def load(self, number: int, name: str, mapped: bool = True) -> Any:
+        return self.store.load(f"{self.leaves[number].name}.{name}", mapped=mapped)
 
     def index(self, number: int) -> Index:
-        index = self.store.load(f"{self.leaves[number].name}.index", mapped=True)
-        return with_space(index, self.metric)
+        return with_space(self.load(number, "index"), self.metric)
+
+    def root(self) -> Fork:
+        return self.store.load("forks", mapped=True)
 
     def all_ranks(self) -> Array:
-        """Mapped. Only ties make a search look here."""
+        """By id, and mapped. Only ties make a search look here."""
         return np.memmap(self.store.folder / "ranks", np.uint64, "r")
 
-    def by_partition(self, names: Array) -> Iterator[tuple[int, Array]]:
+    def by_partition(self, ids: Array) -> Iterator[tuple[int, Array]]:
         """Each partition that has some of these points, and their places among them."""
-        numbers = np.searchsorted(self.firsts, names, "right") - 1
+        numbers = np.searchsorted(self.firsts, ids, "right") - 1
         order = np.argsort(numbers.astype(np.min_scalar_type(len(self.firsts))), kind="stable")
         bounds = offsets_of(np.bincount(numbers, minlength=len(self.leaves)))
         for number in np.flatnonzero(np.diff(bounds)).tolist():
             yield number, order[bounds[number] : bounds[number + 1]]
 
-    def search_into(
-        self,
-        selection: Any,
-        number: int,
-        items: Items,
-        slots: Array,
-        spec: ListSpec,
-        workers: Workers,
-    ) -> None:
-        """Offer one partition's points to the open lists of these items."""
-        index = self.index(number)
-        workers = threads_for(index.space, workers)
-        job, order = query_job(index, items, spec, self.firsts, workers)
-        searches = job.searches(workers, selection, slots[order], self.firsts[number])
-        fill = job.filler(self.leaves[number].route, searches)
-        workers.map(lambda block: fill(*block, None), job.blocks(workers))
-
-    def extend(
-        self,
-        home: int,
-        items: Items,
-        begun: Lists | None,
-        spec: ListSpec,
-        own_ranks: Array | None,
-        workers: Workers,
-    ) -> Lists:
-        """Complete lists that were begun in the partition `home`, or else begin them there."""
-        n = len(items)
-        selection = spec.selection(n, self.all_ranks(), own_ranks)
-        if begun is None:
-            selection.open_all()
-            if home >= 0:
-                self.search_into(
-                    selection, home, items, np.arange(n, dtype=np.int32), spec, workers
-                )
+    def first_rows(self, number: int) -> Array:
+        """Of a partition's points."""
+        leaf = self.leaves[number]
+        if leaf.n_rows > leaf.n_points:
+            first_rows = self.load(number, "first_rows")
         else:
-            selection.choose(
-                begun.starts, begun.counts, begun.points, begun.distances, None, 0, n, None
-            )
-        root = self.store.load("forks", mapped=True)
-        for number, chosen in root.reached(self.metric, items, selection.reaches(), home, workers):
-            some = items if len(chosen) == n else items.take(chosen)
-            self.search_into(selection, number, some, chosen, spec, workers)
-        return collect(selection.close_all, [(0, n)], spec, workers, most=selection.counts())
+            batches = [self.load(number, f"rows.{b}")[0] for b in range(len(leaf.row_ranges))]
+            first_rows = batches[0] if len(batches) == 1 else np.concatenate(batches)
+        return first_rows.take(self.load(number, "index").order)
 
-    def batch_size(self, spec: ListSpec, items: Items) -> int:
-        """How many lists may be open at once."""
-        each = (spec.cap + 2 * spec.k) * ENTRY_BYTES + 4 * self.metric.bytes_of(items) / len(items)
-        return max(int(self.plan.spare_bytes / each), 64)
+    def rows(self, number: int, batch: int, within: slice) -> tuple[Array, Array, Array | None]:
+        """A batch's rows in a range, their points before the layout, and which are surplus."""
+        rows, members, is_surplus = self.load(number, f"rows.{batch}")
+        start, stop = np.searchsorted(rows, [within.start, within.stop])
+        if isinstance(members, int):  # the first of a run
+            members = np.arange(members + start, members + stop)
+        else:
+            members = members[start:stop]
+        return rows[start:stop], members, None if is_surplus is None else is_surplus[start:stop]
 
-    def complete_lists(self, number: int, spec: ListSpec, workers: Workers) -> tuple[Lists, Array]:
-        """The partition's lists, and the points whose balls reach into other partitions."""
-        index, first = self.index(number), int(self.firsts[number])
-        ranks = self.store.load(f"{self.leaves[number].name}.ranks", mapped=True)
-        job = own_job(index, spec, ranks)
-        lists = job.run(
-            self.leaves[number].route, workers, lambda need: need <= self.plan.spare_bytes
+
+@contextmanager
+def index_on_disk(
+    reader: Reader, costs: Costs, algorithm: str, context: Context
+) -> Iterator[PartitionedIndex]:
+    """The index lasts as long as the block."""
+    n_rows = reader.count_rows()
+    budget = Budget.of(costs, context, n_rows)
+    with context.open_store(n_rows * costs.on_disk(budget.partition_rows)) as store:
+        yield build_index(
+            reader, costs.spec, algorithm, Splitter(reader.metric, budget, store, context)
         )
-        lists.points += first
-        items, near_edge = index.points.items, np.zeros(len(index), bool)
-        root = self.store.load("forks", mapped=True)
-        for _, chosen in root.reached(self.metric, items, lists.reaches(spec), number, workers):
-            near_edge[chosen] = True
-        edge, spec = np.flatnonzero(near_edge), spec.among(int(self.firsts[-1]))
-        pieces = []
-        for block in ranges(len(edge), self.batch_size(spec, items)):
-            some = edge[slice(*block)]
-            own = None if job.own_ranks is None else job.own_ranks[some]
-            pieces.append(self.extend(number, items.take(some), lists.of(some), spec, own, workers))
-        lists = lists.replacing(edge, pieces)
-        # A full list may have been cut before it was complete.
-        lists.capped = (lists.counts == spec.cap) & spec.keep_ties
-        return lists, edge
 
-    def search(self, items: Items, spec: ListSpec, workers: Workers) -> Lists:
-        """The lists of items from outside, under ties="first" with the stored ranks."""
-        spec, pieces, order = spec.among(int(self.firsts[-1])), [], []
-        for home, chosen in self._homes(self.store.load("forks", mapped=True), items, workers):
-            for block in ranges(len(chosen), self.batch_size(spec, items)):
-                order.append(chosen[slice(*block)])
-                pieces.append(self.extend(home, items.take(order[-1]), None, spec, None, workers))
-        return Lists.join(pieces).of(np.argsort(np.concatenate(order)))
 
-    def _homes(self, fork: Fork, items: Items, workers: Workers) -> Iterator[tuple[int, Array]]:
-        """The partition to which each item would be routed, or -1 where that says nothing."""
-        rows = np.arange(len(items))
-        if fork.top is None:
-            yield -1, rows
-            return
-        for child, chosen in zip(
-            fork.children, fork.divide(self.metric, items, rows, workers), strict=True
-        ):
-            if len(chosen) and isinstance(child, Fork):
-                yield from (
-                    (home, chosen[some])
-                    for home, some in self._homes(child, items.take(chosen), workers)
-                )
-            elif len(chosen):
-                yield (-1 if child is None else child), chosen
+class _Waiting(NamedTuple):
+    """A bucket that is yet to be indexed or split, and the fork that it came from."""
 
-    def fetch(self, names: Array) -> tuple[Items, Array]:
-        """These points' items and first rows. The names ascend."""
-        items, first_rows = [], []
-        for number, places in self.by_partition(names):
-            index, leaf = self.index(number), self.leaves[number]
-            points = names[places] - self.firsts[number]
-            items.append(index.points.items.take(points))
-            firsts = np.full(leaf.n_points, np.iinfo(np.int64).max)
-            for batch in range(len(leaf.row_ranges)):
-                rows, members, _ = self.rows(number, batch)
-                np.minimum.at(firsts, members, rows)
-            first_rows.append(firsts[index.order[points]])
-        return Items.join(items), np.concatenate(first_rows)
+    bucket: Bucket
+    fork: Fork
+    n_above: int  # the fork's rows
 
-    def rows(
-        self, number: int, batch: int, within: slice | None = None
-    ) -> tuple[Array, Array, Array | None]:
-        """A batch's rows, their points before the layout, and which are surplus copies."""
-        name = f"{self.leaves[number].name}.rows.{batch}"
-        rows, members, surplus = self.store.load(name, mapped=True)
-        start, stop = (
-            np.searchsorted(rows, [within.start, within.stop]) if within else (0, len(rows))
-        )
-        members = (
-            np.arange(members + start, members + stop)
-            if isinstance(members, int)
-            else members[start:stop]
-        )
-        return rows[start:stop], members, None if surplus is None else surplus[start:stop]
+    @property
+    def is_unsplittable(self) -> bool:
+        """Its items are unequal and yet share one hash. Being apart might part equal ones."""
+        return self.fork.top is None and self.bucket.n_rows == self.n_above
+
+
+def build_index(
+    reader: Reader, spec: ListSpec, algorithm: str, splitter: Splitter
+) -> PartitionedIndex:
+    """Split the rows into buckets, and split again those that have too many points."""
+    metric, budget, store, context = splitter
+    n_rows = reader.count_rows()
+    by_distance = _splits_by_distance(reader, context.workers)
+    root, buckets = splitter.split(
+        "p", lambda: reader.blocks(budget.block_rows), n_rows, by_distance
+    )
+    waiting = [_Waiting(bucket, root, n_rows) for bucket in buckets]
+    leaves: list[Leaf] = []
+    while waiting:
+        jobs = [
+            (job.bucket, math.inf if job.is_unsplittable else budget.partition_rows)
+            for job in waiting
+        ]
+        found = context.map(_index_bucket, jobs, metric, spec, algorithm, budget, phase="indexing")
+        crowded = []
+        for (bucket, fork, n_above), leaf in zip(waiting, found, strict=True):
+            if leaf is not None:
+                fork.children[bucket.child] = len(leaves)
+                leaves.append(leaf)
+                continue
+            by_distance = fork.top is not None and bucket.n_rows < STILL_CROWDED * n_above
+            batches = bucket.batches(budget.block_rows)
+            inner, buckets = splitter.split(bucket.name, batches.copy, bucket.n_rows, by_distance)
+            fork.children[bucket.child] = inner
+            crowded += [_Waiting(child, inner, bucket.n_rows) for child in buckets]
+        for name in {job.fork.name for job in waiting}:
+            store.delete(f"run.{name}.*")
+        waiting = crowded
+        return_free_memory()
+    firsts = offsets_of(np.array([leaf.n_points for leaf in leaves]))
+    check_count(int(firsts[-1]))
+    store.save("forks", root)
+    with writing_to(store.folder.parent), open(store.folder / "ranks", "wb") as file:
+        for leaf in leaves:
+            file.write(store.load(f"{leaf.name}.ranks", mapped=True))
+    has_weights = any(leaf.has_weights for leaf in leaves)
+    return PartitionedIndex(store, metric, budget, leaves, firsts, has_weights)
+
+
+def _splits_by_distance(reader: Reader, workers: Workers) -> bool:
+    assert reader.head is not None
+    if not reader.metric.properties.triangle:
+        return False
+    space = reader.metric.space(reader.head)
+    head = space.prepare(reader.head, workers)
+    space.spot_check(head)
+    # Strings and sets have too few distinct distances to be split evenly by them.
+    return space.sizes(head) is None
+
+
+def _index_bucket(
+    job: tuple[Bucket, float],
+    workers: Workers,
+    metric: Metric,
+    spec: ListSpec,
+    algorithm: str,
+    budget: Budget,
+) -> Leaf | None:
+    """Merge repeats batch by batch, and lay out the points. None if there are too many."""
+    bucket, most_points = job
+    store, name = bucket.store, bucket.name
+    kept: list[Items] = []
+    first_rows = np.empty(0, np.int64)
+    weights = np.empty(0, np.int64)
+    row_ranges = []
+    for number, batch in enumerate(bucket.batches(budget.partition_rows)):
+        rows, items = batch.load_rows()
+        n_old = len(first_rows)
+        first_rows = np.concatenate([first_rows, rows])
+        weights = np.concatenate([weights, np.ones(len(rows), np.int64)])
+        points = merge_repeats(metric, Items.join([*kept, items]), spec, workers, first_rows)
+        if len(points) > most_points:
+            return None
+        kept = [points.items]
+        members: Array | int = n_old
+        if points.first_rows is not None and points.point_of_row is not None:
+            first_rows = first_rows[points.first_rows]
+            members = points.point_of_row[n_old:]
+            if spec.keep_ties:
+                weights = np.bincount(points.point_of_row, weights).astype(np.int64)
+            else:
+                weights = weights[: len(points)]
+        is_surplus = None if points.is_surplus is None else points.is_surplus[n_old:]
+        store.save(f"{name}.rows.{number}", (rows, members, is_surplus))
+        row_ranges.append((int(rows[0]), int(rows[-1])))
+    del items, rows
+    space = metric.space(points.items)
+    plan = make_plan(
+        OwnProblem(space, points.items, spec, points.ranks, workers), algorithm, workers
+    )
+    store.save(f"{name}.index", storable(plan.job.index))
+    store.save(f"{name}.ranks", plan.job.ranks)
+    if len(points) < bucket.n_rows:
+        store.save(f"{name}.first_rows", first_rows)
+    has_weights = bool(weights.max() > 1)
+    if has_weights:
+        store.save(f"{name}.weights", weights[plan.job.index.order])
+    return Leaf(
+        name, len(points), bucket.n_rows, plan.route.name, plan.seconds, has_weights, row_ranges
+    )

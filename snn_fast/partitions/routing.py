@@ -5,6 +5,7 @@ by hash where distance does not help. A block of rows is routed into one run fil
 record for each child. A child's pile is its records from all the runs, in row order.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -19,10 +20,12 @@ from ..runtime.arrays import Array
 from ..runtime.context import Context
 from ..runtime.store import Store
 from ..runtime.threads import Workers, ranges
-from .budget import Plan
+from .budget import Budget
 
 FILL = 0.8  # of a partition's capacity, which leaves room for the sample's error
 MOST_CHILDREN = 1024
+NO_HOME = -1
+GOLDEN = 0x9E3779B97F4A7C15  # an odd multiplier that spreads a hash's bits
 SAMPLE_HEIGHT = 2  # a child is 256 items of the sample, where memory allows
 
 
@@ -42,23 +45,29 @@ class Bucket(NamedTuple):
     """One child's rows. `table` has a row for each run: the record's start and its length."""
 
     store: Store
-    name: str  # of the fork
+    fork_name: str
     child: int
     table: Array
+
+    @property
+    def name(self) -> str:
+        return f"{self.fork_name}-{self.child}"
 
     @property
     def n_rows(self) -> int:
         return int(self.table[:, 1].sum())
 
     def batches(self, size: int) -> list[Batch]:
-        batches, held = [], size
+        batches: list[Batch] = []
+        held = size
         for run, (start, length) in enumerate(self.table.tolist()):
-            if length:
-                if held + length > size:
-                    batches.append(Batch(self.store, []))
-                    held = 0
-                batches[-1].records.append((f"run.{self.name}.{run}", start))
-                held += length
+            if not length:
+                continue
+            if held + length > size:
+                batches.append(Batch(self.store, []))
+                held = 0
+            batches[-1].records.append((f"run.{self.fork_name}.{run}", start))
+            held += length
         return batches
 
 
@@ -75,7 +84,7 @@ class Fork:
     def divide(self, metric: Metric, items: Items, rows: Array, workers: Workers) -> list[Array]:
         """The items that go to each child, in their order."""
         if self.top is None:
-            salt = np.uint64((0x9E3779B97F4A7C15 * (2 * len(self.name) + 1)) % 2**64)
+            salt = np.uint64(GOLDEN * (2 * len(self.name) + 1) % 2**64)
             mixed = (metric.scatter(items, rows, workers) * salt) >> np.uint64(32)
             children = (mixed * np.uint64(self.n_children) >> np.uint64(32)).astype(np.uint16)
             order = np.argsort(children, kind="stable")
@@ -97,6 +106,25 @@ class Fork:
             for child, group in enumerate(groups):
                 group.append(order[bounds[child] : bounds[child + 1]])
         return [np.concatenate(group) for group in groups]
+
+    def homes(self, metric: Metric, items: Items, workers: Workers) -> Iterator[tuple[int, Array]]:
+        """Each partition to which some items would be routed, with those items.
+
+        It is `NO_HOME` where routing says nothing of what is near.
+        """
+        everything = np.arange(len(items))
+        if self.top is None:
+            yield NO_HOME, everything
+            return
+        groups = self.divide(metric, items, everything, workers)
+        for child, chosen in zip(self.children, groups, strict=True):
+            if not len(chosen):
+                continue
+            if isinstance(child, Fork):
+                for home, some in child.homes(metric, items.take(chosen), workers):
+                    yield home, chosen[some]
+            else:
+                yield (NO_HOME if child is None else child), chosen
 
     def reached(
         self, metric: Metric, items: Items, reaches: Array, skipped: int, workers: Workers
@@ -129,13 +157,9 @@ class Fork:
         children, starts, counts = np.unique(tiles[:, 0], return_index=True, return_counts=True)
         for i in np.argsort(-counts, kind="stable"):  # the nearest first, as a rule
             _, firsts, masks = tiles[starts[i] : starts[i] + counts[i]].T
-            lanes = np.flatnonzero(
-                np.unpackbits(masks.astype("<u4").view(np.uint8), bitorder="little")
-            )
-            yield (
-                self.children[children[i]],
-                (firsts[lanes // TILE] + lanes % TILE).astype(np.int32),
-            )
+            bits = np.unpackbits(masks.astype("<u4").view(np.uint8), bitorder="little")
+            tile, lane = np.divmod(np.flatnonzero(bits), TILE)
+            yield self.children[children[i]], (firsts[tile] + lane).astype(np.int32)
 
 
 def storable(index: Index) -> Index:
@@ -157,7 +181,7 @@ def _draw(batch: Any, workers: Workers, share: float) -> Items:
     return items.take(np.sort(rng.choice(len(items), count, replace=False, shuffle=False)))
 
 
-def grow_top(metric: Metric, sample: Items, workers: Workers) -> Index:
+def vantage_tree(metric: Metric, sample: Items, workers: Workers) -> Index:
     """A tree that keeps nothing of its sample but the vantage points."""
     space = metric.space(sample, alike_everywhere=True)
     tree = build_tree(space, space.prepare(sample, workers), workers)
@@ -190,40 +214,43 @@ class _Numbered:
         return _Numbered(self.number, self.batch.given(rows))
 
 
-def split(
-    name: str,
-    batches: Callable[[], Iterable[Any]],
-    n_rows: int,
-    by_distance: bool,
-    metric: Metric,
-    plan: Plan,
-    store: Store,
-    context: Context,
-) -> tuple[Fork, list[Bucket]]:
-    """Route the rows of `batches`, each of which has `load_rows`, into piles."""
-    wanted = max(2, int(np.ceil(n_rows / (FILL * plan.partition_rows))))
-    # Too many children would cut a block into records too small to read quickly.
-    most = min(max(plan.block_rows // 256, 16), MOST_CHILDREN)
-    if wanted > most:
-        wanted = min(int(np.ceil(wanted**0.5)), most)
-    fork = Fork(name, wanted)
-    if by_distance:
-        leaf = _core.LEAF_SIZE
-        fits = [h for h in range(SAMPLE_HEIGHT + 1) if wanted * leaf << 2 * h <= plan.block_rows]
-        fork.height = max(fits, default=0)
-        size = wanted * leaf << 2 * fork.height
-        sample = Items.join(context.map(_draw, batches(), size / n_rows, phase="sampling"))
-        sample = sample.take(
-            np.random.default_rng(0).permutation(np.resize(np.arange(len(sample)), size))
-        )
-        fork.top = grow_top(metric, sample, context.workers)
-    store.save(f"fork.{name}", fork)
-    jobs: Iterable[Any] = (_Numbered(*job) for job in enumerate(batches()))
-    if isinstance(given := batches(), list):
-        jobs = [_Numbered(*job) for job in enumerate(given)]
-    if fork.top is None and not metric.scatters_alike:
-        context = Context(context.workers, context.budget)
-    tables = np.stack(context.map(_route, jobs, metric, store, name, phase="partitioning"))
-    fork.children = [None] * wanted
-    buckets = [Bucket(store, name, child, tables[:, child].copy()) for child in range(wanted)]
-    return fork, [bucket for bucket in buckets if bucket.n_rows]
+class Splitter(NamedTuple):
+    metric: Metric
+    budget: Budget
+    store: Store
+    context: Context
+
+    def split(
+        self, name: str, batches: Callable[[], Iterable[Any]], n_rows: int, by_distance: bool
+    ) -> tuple[Fork, list[Bucket]]:
+        """Route the rows of `batches`, each of which has `load_rows`, into buckets."""
+        metric, _, store, context = self
+        fork = Fork(name, self._count_children(n_rows))
+        if by_distance:
+            self._grow_top(fork, batches(), n_rows)
+        store.save(f"fork.{name}", fork)
+        given = batches()
+        jobs: Iterable[_Numbered] = (_Numbered(*job) for job in enumerate(given))
+        if isinstance(given, list):
+            jobs = list(jobs)
+        if fork.top is None and not metric.scatters_alike:
+            context = Context(context.workers, context.budget)
+        tables = np.stack(context.map(_route, jobs, metric, store, name, phase="partitioning"))
+        fork.children = [None] * fork.n_children
+        buckets = (Bucket(store, name, i, tables[:, i].copy()) for i in range(fork.n_children))
+        return fork, [bucket for bucket in buckets if bucket.n_rows]
+
+    def _count_children(self, n_rows: int) -> int:
+        wanted = max(2, math.ceil(n_rows / (FILL * self.budget.partition_rows)))
+        # Too many children would cut a block into records too small to read quickly.
+        most = min(max(self.budget.block_rows // 256, 16), MOST_CHILDREN)
+        return wanted if wanted <= most else min(math.ceil(wanted**0.5), most)
+
+    def _grow_top(self, fork: Fork, batches: Iterable[Any], n_rows: int) -> None:
+        """On a sample that fills exactly one subtree for each child."""
+        sizes = [fork.n_children * _core.LEAF_SIZE << 2 * h for h in range(SAMPLE_HEIGHT + 1)]
+        fork.height = max(sum(size <= self.budget.block_rows for size in sizes) - 1, 0)
+        size = sizes[fork.height]
+        sample = Items.join(self.context.map(_draw, batches, size / n_rows, phase="sampling"))
+        chosen = np.random.default_rng(0).permutation(np.resize(np.arange(len(sample)), size))
+        fork.top = vantage_tree(self.metric, sample.take(chosen), self.context.workers)

@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -133,9 +134,11 @@ class Workers:
         if n_helpers > 0 and self._pool is None:
             self._pool = ThreadPoolExecutor(self.n_threads - 1, "snn_fast")
         helpers: list[Future[None]] = []
+        # A cancelled helper stays queued until its thread wakes, and must not keep the jobs alive.
+        weak_drain = weakref.proxy(drain)
         try:
             while self._pool is not None and len(helpers) < n_helpers:
-                helpers.append(self._pool.submit(drain))
+                helpers.append(self._pool.submit(weak_drain))
             with self.bar(phase, total) as report:
                 drain(report)
                 wait([helper for helper in helpers if not helper.cancel()])

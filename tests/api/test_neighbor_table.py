@@ -104,7 +104,9 @@ def test_format_version_1_stays_readable(tmp_path):
 def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
     table, path = saved
     before = path.read_bytes()
-    monkeypatch.setattr(np, "savez", lambda file, **_: (file.write(b"half"), 1 / 0))
+    monkeypatch.setattr(
+        np.lib.format, "write_array", lambda file, *_, **__: (file.write(b"half"), 1 / 0)
+    )
     with pytest.raises(ZeroDivisionError):
         table.save(path)
     assert (path.read_bytes(), len(list(path.parent.iterdir()))) == (before, 1)

@@ -1,12 +1,10 @@
 """SNN's fixed rules against the definitions and against R, and what must not matter."""
 
-import pickle
-
 import numpy as np
 import pandas as pd
 import pytest
 import reference
-from cases import CASES, case, random_rule, rows_of
+from cases import CASES, case, random_rule, rows_of, two_blobs
 from sklearn.cluster import DBSCAN
 from sklearn.metrics import adjusted_rand_score
 
@@ -104,50 +102,6 @@ def test_row_order_changes_nothing(name, rule):
         assert reference.same_partition(model.fit_predict(rows_of(X, order)), expected[order])
 
 
-def two_blobs():
-    rng = np.random.default_rng(0)
-    return np.vstack([rng.normal(size=(200, 2)), rng.normal(size=(300, 2)) + 30])
-
-
-@pytest.mark.parametrize(
-    "options", [{}, {"min_shared": 3}, {"ties": "first"}, {"memory_limit": 40_000}]
-)
-def test_predict_and_representatives(options):
-    X = two_blobs()
-    model = SNN(**options).fit(X)
-    assert model._fitted.predictor is model._fitted.representatives is None
-    assert np.array_equal(model.predict(X), model.labels_)
-    assert model.predict([[0.1, 0.1], [30.1, 30.1], [15, 15], [1e9, 0]]).tolist() == [0, 1, -1, -1]
-    chosen = model.representative_indices_
-    assert model.labels_[chosen].tolist() == [0, 1]
-    assert np.abs(X[chosen] - [[0], [30]]).max() < 1
-    assert np.array_equal(
-        pickle.loads(pickle.dumps(model)).predict(X + 0.01), model.predict(X + 0.01)
-    )
-
-
-def test_the_most_repeated_spelling_represents_its_group():
-    names = ["Lisbn", "Lisbon", "Lisboa", "Lisbon", "Osl0", "Oslo", "Osloo"]
-    model = SNN(max_distance=1, metric="levenshtein").fit(names)
-    assert model.representative_indices_.tolist() == [1, 5]
-    assert model.predict(["Lisbom", "Paris"]).tolist() == [0, -1]
-
-
-def test_a_table_gives_representatives_and_no_predictions():
-    X = two_blobs()
-    model = SNN().fit(neighbor_table(X, 30))
-    assert np.array_equal(model.representative_indices_, SNN().fit(X).representative_indices_)
-    with pytest.raises(ValueError, match="fit on the items"):
-        model.predict(X)
-
-
-def test_data_changed_after_the_fit_are_noticed():
-    model = SNN().fit(X := two_blobs())
-    X *= 2
-    with pytest.raises(ValueError, match="changed"):
-        model.predict(X)
-
-
 @pytest.mark.parametrize(
     ("options", "advice"),
     [
@@ -189,18 +143,3 @@ def test_a_good_result_gets_none():
 def test_bad_parameters_are_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         SNN(**options).fit(two_blobs())
-
-
-@pytest.mark.parametrize("name", ["plane", "wide", "angles"])
-@pytest.mark.parametrize("n_fitted", [3, 120])
-@pytest.mark.parametrize("share_within", [0.05, 1, None])
-def test_predict_follows_its_definition(name, n_fitted, share_within):
-    X, metric, D = case(name)
-    delta = share_within and np.quantile(D, share_within) * 1.0001
-    model = SNN(3, 0, metric=metric, max_distance=delta).fit(X[:n_fitted])
-    reaches = np.sort(D[:n_fitted, :n_fitted])[:, min(3, n_fitted - 1)]
-    nearest = D[:, :n_fitted].argmin(axis=1)
-    is_near = D[:, :n_fitted].min(axis=1) <= np.minimum(2 * reaches[nearest], delta or np.inf)
-    for _ in range(2):  # the second call finds every point's reach
-        assert np.array_equal(model.predict(X), np.where(is_near, model.labels_[nearest], -1))
-    assert model._fitted.predictor._all_reaches is not None

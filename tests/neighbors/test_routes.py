@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 import reference
 from cases import CASES, all_distances, blobs, case, lists_of, rows_of
-from scipy.sparse import csr_matrix
 from scipy.spatial import cKDTree
 
 from snn_fast import SNN, MVPTree, neighbor_table
@@ -151,7 +150,7 @@ def test_a_doctored_tree_is_an_error(name):
     values, offsets = state["items"]
     doctored = [
         {"items": (np.ones_like(values, np.uint8), offsets)},
-        {"_point_of_row": np.array([10**6])},
+        {"point_of_row": np.array([10**6])},
     ]
     if offsets is None:
         doctored += [{"items": (values[:, 1:], None)}, {"items": (values.ravel(), None)}]
@@ -181,7 +180,7 @@ class Counted:
 
 def test_a_callable_is_called_sparingly():
     X, metric = np.random.default_rng(0).random((10_000, 2)), Counted()
-    table = neighbor_table(X.tolist(), 10, metric=metric)
+    table = neighbor_table(X.tolist(), 10, metric=metric, algorithm="tree")
     assert metric.calls <= 80 * len(X)
     assert np.array_equal(table.indices.reshape(-1, 10), cKDTree(X).query(X, 11)[1][:, 1:])
 
@@ -191,16 +190,19 @@ def test_a_callable_is_called_sparingly():
     ("failure", "error"),
     [(lambda: 1 / 0, ZeroDivisionError), (lambda: math.nan, ValueError), (lambda: -1, ValueError)],
 )
-def test_a_callable_that_misbehaves(fail_at, failure, error):
+@pytest.mark.parametrize("algorithm", ["auto", "tree"])
+def test_a_callable_that_misbehaves(fail_at, failure, error, algorithm):
     with pytest.raises(error):
-        SNN(metric=Counted(fail_at=fail_at, failure=failure)).fit(case("plane")[0])
+        SNN(metric=Counted(fail_at=fail_at, failure=failure), algorithm=algorithm).fit(
+            case("plane")[0]
+        )
 
 
 def test_a_callable_that_is_no_metric_gets_a_full_scan():
     X, _, D = case("plane")
     squared = lambda a, b: math.dist(a, b) ** 2  # noqa: E731
     with pytest.warns(UserWarning, match="triangle"):
-        table = neighbor_table(X, 5, metric=squared)
+        table = neighbor_table(X, 5, metric=squared, algorithm="tree")
     assert lists_of(table) == lists_of(neighbor_table(X, 5))
     assert lists_of(table) == lists_of(neighbor_table(X, 5, metric=squared, algorithm="scan"))
     with pytest.warns(UserWarning, match="triangle"):
@@ -215,31 +217,3 @@ def test_objects_that_cannot_be_hashed_are_each_a_point():
         metric_params={"scale": 2},
     )
     assert (lists_of(table), table.distances.tolist()) == ([[1], [0], [1, 0]], [0, 0, 8, 8])
-
-
-@pytest.mark.parametrize("ties", ["keep", "first"])
-def test_precomputed_matrices_and_graphs(ties):
-    D = case("grid")[2].copy()
-    expected, _ = reference.neighbor_lists(D, 6, None, ties)
-    np.fill_diagonal(D, np.nan)
-    assert lists_of(neighbor_table(D, 6, metric="precomputed", ties=ties)) == expected
-    rows, columns = np.nonzero(~(D > 6))
-    graph = csr_matrix((D[rows, columns], (rows, columns)))
-    assert lists_of(neighbor_table(graph, 6, metric="precomputed", ties=ties)) == expected
-
-
-def test_a_graph_with_an_empty_row_stored_zeros_and_unsorted_rows():
-    graph = csr_matrix(([1.0, 0.0, 0.0, 2.0], [0, 2, 1, 0], [0, 0, 2, 4]), shape=(3, 3))
-    labels = SNN(2, 0, metric="precomputed").fit_predict(graph)
-    assert labels.tolist() == [-1, 0, 0]
-    assert (graph.indices.tolist(), graph.data.tolist()) == ([0, 2, 1, 0], [1, 0, 0, 2])
-
-
-def test_bad_precomputed_input():
-    doctored = csr_matrix(np.ones((3, 3)))
-    doctored.indices[4] = 10**6
-    for X in (np.ones((3, 4)), -np.ones((3, 3)), csr_matrix(-np.ones((3, 3))), doctored):
-        with pytest.raises(ValueError, match=r"square|row 0|ind"):
-            neighbor_table(X, 1, metric="precomputed")
-    with pytest.raises(ValueError, match="precomputed"):
-        MVPTree(np.eye(3), "precomputed")

@@ -36,18 +36,3 @@ def rank_borders(
 def find_merges(
     basins: Array, borders: Array, settings: dict[str, float], start: int, stop: int, pairs: Array
 ) -> int: ...
-def mean_row_distances(
-    starts: Array,
-    counts: Array,
-    distances: Array,
-    weights: Array,
-    listed_weights: Array | None,
-    k: int,
-    max_distance: float,
-    out: Array,
-    start: int,
-    stop: int,
-) -> None: ...
-def keep_lowest(
-    labels: Array, scores: Array, first_row: int, best: Array, chosen: Array
-) -> None: ...

@@ -1,7 +1,7 @@
 # The automatic rule's counting: densities, the basins around their peaks, and the borders between.
 #
 # Heights are log densities in fixed point, so every sum is exact and its order does not matter.
-# `Basin` and `Border` are laid out as the dtypes of the same names in clusters/peaks.py.
+# `Basin` and `Border` are laid out as the dtypes of the same names in clustering/peaks.py.
 
 from libc.math cimport INFINITY, log
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
@@ -253,37 +253,3 @@ def find_merges(const Basin[::1] basins not None, const Border[::1] borders not 
                 pairs[count, 0], pairs[count, 1] = i, across(border, i)
                 count += not stands_out(&basins[i], &basins[across(border, i)], border, &settings)
     return count
-
-
-def mean_row_distances(const int64_t[::1] starts not None, const int32_t[::1] counts not None,
-                       const double[::1] distances not None, const int64_t[::1] weights not None,
-                       const int64_t[::1] listed_weights, Py_ssize_t k, double max_distance,
-                       double[::1] out not None, Py_ssize_t start, Py_ssize_t stop):
-    """Each point's mean distance to its own rows and those on its list.
-
-    Neighbours that δ cut off count at twice δ, so that a fuller list is always the better.
-    """
-    cdef Py_ssize_t point, entry
-    cdef double total, rows, weight
-    cdef bint weighted = listed_weights is not None
-    with nogil:
-        for point in range(start, stop):
-            total, rows = 0, weights[point]
-            for entry in range(starts[point], starts[point] + counts[point]):
-                weight = listed_weights[entry] if weighted else 1
-                total, rows = total + weight * distances[entry], rows + weight
-            if counts[point] < k and max_distance < INFINITY:
-                total += (k - counts[point]) * 2 * max_distance
-                rows += k - counts[point]
-            out[point] = total / rows
-
-
-def keep_lowest(const int32_t[::1] labels not None, const double[::1] scores not None,
-                int64_t first_row, double[::1] best not None, int64_t[::1] chosen not None):
-    cdef Py_ssize_t row
-    cdef int32_t label
-    with nogil:
-        for row in range(labels.shape[0]):
-            label = labels[row]
-            if 0 <= label < best.shape[0] and scores[row] < best[label]:
-                best[label], chosen[label] = scores[row], first_row + row

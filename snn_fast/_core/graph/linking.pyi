@@ -1,15 +1,27 @@
-from typing import Any, final
+from typing import final
 
 from ...runtime.arrays import Array
 
 @final
 class Side:
-    def __init__(self, lists: Any, first: int, stop: int, names: Any, heed_cap: bool) -> None: ...
+    def __init__(
+        self,
+        starts: Array,
+        counts: Array,
+        points: Array,
+        distances: Array,
+        capped: Array | None,
+        exact: bool,
+        first: int,
+        stop: int,
+        ids: Array | None,
+    ) -> None: ...
 
 def find_links(
     own: Side,
     other: Side,
-    rule: Any,
+    k: int,
+    max_distance: float,
     one_way: bool,
     symmetric: bool,
     start: int,

@@ -7,14 +7,12 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
+from .overlap cimport jaccard, overlap
+
 cdef enum:
     NOISE = -1
     # As a partial label: a row that is a cluster by itself. As a number: none given yet.
     FRESH = -2
-
-
-cdef inline double overlap(double shared, double size, double other_size) noexcept nogil:
-    return min((shared + 2) / (size + other_size - shared), 1.0)
 
 
 cdef inline int64_t bits_of(double value) noexcept nogil:
@@ -30,6 +28,14 @@ def overlaps(const int32_t[:, ::1] pairs not None, const int32_t[::1] counts not
     with nogil:
         for i in range(pairs.shape[0]):
             out[i] = overlap(pairs[i, 2], counts[pairs[i, 0]], counts[pairs[i, 1]])
+
+
+def jaccards(const int32_t[::1] common not None, const int32_t[::1] sizes not None,
+             const int32_t[::1] other_sizes not None, double[::1] out not None):
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(common.shape[0]):
+            out[i] = jaccard(common[i], sizes[i], other_sizes[i])
 
 
 def keep_linked(int32_t[:, ::1] pairs not None, double[::1] lengths,

@@ -1,0 +1,40 @@
+"""What every route provides."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ...runtime.threads import Workers
+from ..collecting import Fill, collect
+from ..jobs import Job, Problem, Searches
+from ..lists import Lists
+
+HasRoom = Callable[[float], bool]  # for so many more bytes
+PHASE = "finding neighbours"
+
+
+class Estimate(NamedTuple):
+    seconds: float  # of one thread, for the whole job
+    is_unrivalled: bool = False  # so quick that the routes after it need no probe
+
+
+class Route:
+    name: str
+
+    def applies(self, problem: Problem) -> bool:
+        """Whether the route would give the right lists."""
+        raise NotImplementedError
+
+    def job(self, problem: Problem) -> Job:
+        """The problem, on the layout that the route needs."""
+        raise NotImplementedError
+
+    def estimate(self, job: Job, workers: Workers) -> Estimate:
+        raise NotImplementedError
+
+    def filler(self, job: Job, searches: Searches) -> Fill:
+        """What finds the lists of a block of the job's queries."""
+        raise NotImplementedError
+
+    def run(self, job: Job, workers: Workers, has_room: HasRoom) -> Lists:
+        fill = self.filler(job, job.searches(workers))
+        return collect(fill, job.blocks(workers), job.spec, workers, PHASE, weights=job.weights)

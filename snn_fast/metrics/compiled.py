@@ -14,7 +14,7 @@ from .. import _core
 from ..runtime.arrays import Array
 from .functions import UserMetric
 from .items import Items
-from .validation import check_size
+from .validation import check_size, refuse_rows
 
 ACCEPTED = """\
     double (double *a, double *b)
@@ -107,7 +107,12 @@ class Compiled(UserMetric):
                 f" {self.shape} when first read"
             )
         self.check_columns(chunk, size, first_row)
-        return Items(np.require(array, self.pointer.dtype, ["C", "A"]).reshape(len(array), size))
+        with np.errstate(over="ignore"):
+            values = np.require(array, self.pointer.dtype, ["C", "A"]).reshape(len(array), size)
+        if not _core.all_within(values, np.finfo(values.dtype).max):
+            problem = f"has a value that is missing, infinite or too large for {values.dtype}"
+            refuse_rows(~np.isfinite(values), first_row, problem)
+        return Items(values)
 
     def measure_to(self, points: Array, paths: Array | None) -> _core.Measure:
         pointer = self.pointer

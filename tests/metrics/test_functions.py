@@ -175,6 +175,7 @@ def test_calls_are_shared_among_threads():
     assert len(threads) > 1
 
 
+@pytest.mark.filterwarnings("ignore:the search will take")
 def test_ctrl_c_stops_slow_calls():
     @numba.cfunc(types.float64(DOUBLES, DOUBLES))
     def slow(a, b):
@@ -186,8 +187,11 @@ def test_ctrl_c_stops_slow_calls():
     timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
     began = time.monotonic()
     timer.start()
-    with pytest.raises(KeyboardInterrupt):
-        neighbor_table(frames(), 3, metric=slow, n_jobs=2)  # minutes of work
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            neighbor_table(frames(), 3, metric=slow, n_jobs=2)  # minutes of work
+    finally:
+        timer.cancel()
     assert time.monotonic() - began < 10
 
 

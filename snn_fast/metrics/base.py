@@ -24,7 +24,7 @@ class Prepared(NamedTuple):
 
     items: Items
     sketches: Items | None = None
-    notes: Items | None = None
+    bound_terms: Items | None = None  # what an item adds to its bounds, such as its slack
 
     def take(self, chosen: Array, workers: Workers | None = None) -> "Prepared":
         extras = (None if part is None else part.take(chosen, workers) for part in self[1:])
@@ -50,13 +50,21 @@ class Space:
     def prepare(self, items: Items, workers: Workers) -> Prepared:
         return Prepared(items)
 
-    def measure_to(self, points: Prepared) -> Any:
+    def measure_to(self, points: Prepared) -> _core.Measure:
         """The kernel's measure, with no queries as yet."""
         raise NotImplementedError
 
-    def measure(self, queries: Prepared, points: Prepared) -> Any:
+    def query_arrays(self, queries: Prepared) -> tuple[Any, ...]:
+        """What the measure's `ask` takes."""
+        return (queries.items.values,)
+
+    def ask(self, measure: _core.Measure, queries: Prepared) -> None:
+        """Give the measure these queries, in place of any before."""
+        measure.ask(*self.query_arrays(queries))
+
+    def measure(self, queries: Prepared, points: Prepared) -> _core.Measure:
         measure = self.measure_to(points)
-        measure.ask(queries)
+        self.ask(measure, queries)
         return measure
 
     def spot_check(self, prepared: Prepared) -> None:

@@ -49,7 +49,7 @@ class UserMetric(Metric):
 
 
 class FunctionSpace(Space):
-    """The notes, once a tree is built, are each point's distances to its vantage points."""
+    """The bound terms, once a tree is built, are each point's distances to its vantage points."""
 
     route = "tree"
 
@@ -69,5 +69,5 @@ class FunctionSpace(Space):
         self.metric.margin = margin
 
     def measure_to(self, points: Prepared) -> _core.Measure:
-        paths = None if points.notes is None else points.notes.values
+        paths = None if points.bound_terms is None else points.bound_terms.values
         return self.metric.measure_to(points.items.values, paths)

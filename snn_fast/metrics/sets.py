@@ -165,8 +165,18 @@ class Jaccard(Metric):
         return BitSpace(items.values) if self.packed else SetSpace(items.values)
 
 
+def set_arrays(prepared: Prepared) -> tuple[Array, Array | None, Array]:
+    """The elements, their rows of the table, and offsets. Dense fingerprints have no rows."""
+    items, sketches, counts = prepared
+    if sketches is None:
+        assert counts is not None
+        return items.values, None, counts.running_totals
+    assert sketches.offsets is not None
+    return items.values, sketches.values, sketches.offsets
+
+
 class BitSpace(Space):
-    """Sparse fingerprints are sketched by their bits' positions. Dense ones note their counts."""
+    """Sparse fingerprints are sketched by their bits' positions. Dense ones keep their counts."""
 
     def __init__(self, words: Array) -> None:
         sample = words[:: -(-len(words) // DENSITY_ROWS)]
@@ -174,19 +184,23 @@ class BitSpace(Space):
 
     def prepare(self, items: Items, workers: Workers) -> Prepared:
         if self.dense:
-            return Prepared(items, notes=Items(count_bits(items.values)))
+            return Prepared(items, bound_terms=Items(count_bits(items.values)))
         return Prepared(items, bit_positions(items.values, np.uint16))
 
     def sizes(self, prepared: Prepared) -> Array:
         if prepared.sketches is not None:
             return prepared.sketches.sizes
-        assert prepared.notes is not None
-        return prepared.notes.values
+        assert prepared.bound_terms is not None
+        return prepared.bound_terms.values
 
-    def measure_to(self, points: Prepared) -> Any:
+    def query_arrays(self, queries: Prepared) -> tuple[Array, Array | None, Array]:
+        return set_arrays(queries)
+
+    def measure_to(self, points: Prepared) -> _core.Measure:
+        words, rows, offsets = set_arrays(points)
         if self.dense:
-            return _core.Bits(points)
-        return _core.Sets(points, n_rows=64 * points.items.values.shape[1], tight=True)
+            return _core.Bits(words, offsets)
+        return _core.Sets(words, rows, offsets, n_rows=64 * words.shape[1], tight=True)
 
 
 class SetSpace(Space):
@@ -207,6 +221,11 @@ class SetSpace(Space):
     def sizes(self, prepared: Prepared) -> Array:
         return prepared.items.sizes
 
-    def measure_to(self, points: Prepared) -> Any:
+    def query_arrays(self, queries: Prepared) -> tuple[Array, Array | None, Array]:
+        return set_arrays(queries)
+
+    def measure_to(self, points: Prepared) -> _core.Measure:
         n_rows = len(self.vocabulary) + 1
-        return _core.Sets(points, n_rows=min(n_rows, TABLE_ROWS), tight=n_rows <= TABLE_ROWS)
+        return _core.Sets(
+            *set_arrays(points), n_rows=min(n_rows, TABLE_ROWS), tight=n_rows <= TABLE_ROWS
+        )

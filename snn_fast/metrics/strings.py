@@ -48,7 +48,7 @@ class Levenshtein(Metric):
 
 
 class StringSpace(Space):
-    """The notes are the kernel's bags of characters."""
+    """The bound terms are the kernel's bags of characters."""
 
     unprobed_route = "scan"
 
@@ -56,10 +56,16 @@ class StringSpace(Space):
         assert items.offsets is not None
         bags = np.empty(len(items), np.uint32)
         _core.fill_bags(items.values, items.offsets, bags)
-        return Prepared(items, notes=Items(bags))
+        return Prepared(items, bound_terms=Items(bags))
 
     def sizes(self, prepared: Prepared) -> Array:
         return prepared.items.sizes
 
-    def measure_to(self, points: Prepared) -> Any:
-        return _core.Strings(points)
+    def query_arrays(self, queries: Prepared) -> tuple[Array, Array, Array, int]:
+        items, _, bags = queries
+        assert items.offsets is not None
+        assert bags is not None
+        return items.values, items.offsets, bags.values, items.largest
+
+    def measure_to(self, points: Prepared) -> _core.Measure:
+        return _core.Strings(*self.query_arrays(points))

@@ -173,7 +173,7 @@ class Sphere(Minkowski):
 class VectorSpace(Space):
     """Sketches are the values in float64, or centred, zoomed and perhaps rotated in float32.
 
-    A float32 sketch is rounded in proportion to its length, and the notes hold that slack.
+    A float32 sketch is rounded in proportion to its length, and the bound terms hold that slack.
     """
 
     scales: Array | None = None
@@ -206,10 +206,10 @@ class VectorSpace(Space):
             self.zoom = 1.0
 
     def finer(self, prepared: Prepared, vantages: Array, rims: Array) -> Self | None:
-        if prepared.notes is None:
+        if prepared.bound_terms is None:
             return None
         radii = rims.max(axis=1, where=rims < np.inf, initial=0)
-        if np.mean(radii < BLURRED * prepared.notes.values[vantages]) < MOST_BLURRED:
+        if np.mean(radii < BLURRED * prepared.bound_terms.values[vantages]) < MOST_BLURRED:
             return None
         space = copy(self)
         space._use_float64()
@@ -246,17 +246,27 @@ class VectorSpace(Space):
             axes.sketch(moved, sketches)
 
     def is_tight(self, points: Prepared) -> bool:
-        if points.notes is None:
+        if points.bound_terms is None:
             return self.zoom == 1
         whole = self.axes is None or self.axes.n_rest != 1
-        return whole and points.notes.largest < np.inf
+        return whole and points.bound_terms.largest < np.inf
 
-    def measure_to(self, points: Prepared) -> Any:
-        width = points.items.values.shape[1]
+    def query_arrays(self, queries: Prepared) -> tuple[Array, Array, Array | None]:
+        items, sketches, slack = queries
+        return (
+            items.values,
+            items.values if sketches is None else sketches.values,
+            None if slack is None else slack.values,
+        )
+
+    def measure_to(self, points: Prepared) -> _core.Measure:
+        values, sketches, _ = self.query_arrays(points)
+        width = values.shape[1]
         memory.require(512 * width, f"a tile of {width:,} columns", "use fewer columns or threads")
         return _core.Vectors(
             self.kind,
-            points,
+            values,
+            sketches,
             zoom=self.zoom,
             unit=self.unit,
             tight=self.is_tight(points),

@@ -133,7 +133,7 @@ def build_tree(space: Space, items: Prepared, workers: Workers) -> Index:
         return build_tree(finer, finer.prepare(items.items, workers), workers)
     order = runs[0].copy()
     if paths is not None:
-        items = items._replace(notes=Items(paths))
+        items = items._replace(bound_terms=Items(paths))
     index = Index(space, items.take(order, workers), order, shells=shells)
     index.vantages = index.positions[vantages]
     return index

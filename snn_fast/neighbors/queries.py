@@ -23,6 +23,7 @@ class Lookup:
     def __init__(self, index: Index, spec: ListSpec, ranks: Array, queries: Prepared) -> None:
         self.spec = spec
         self.nodes = index.nodes()
+        self.space = index.space
         self.measure = index.space.measure(queries, index.points)
         self.measure.checkpoint = Workers().checkpoint
         selection = spec.among(len(index)).selection(TILE, ranks, None)
@@ -34,7 +35,7 @@ class Lookup:
     def find(self, queries: Prepared, count: int) -> Lists:
         if count != len(self.found):
             self.found = self.room.of(slice(count))
-        self.measure.ask(queries)
+        self.space.ask(self.measure, queries)
         self.search.look_up(self.nodes, count, self.output)
         return self.found
 

@@ -61,6 +61,11 @@ class Frame:
         slots[:k] = _bisected(moved * zoom, np.arange(k), group_packs * pack)
         return Frame(origin, zoom, slots, n_groups, group_packs)
 
+    def lay_out(self, centers: Array, previous: Array) -> tuple[Array, ...]:
+        return _core.lay_out_centers(
+            centers, previous, self.origin, self.zoom, self.slots, self.group_packs
+        )
+
 
 def _bisected(centers: Array, chosen: Array, size: int) -> Array:
     """An order in which each run of `size` centres lies close together."""
@@ -81,7 +86,7 @@ class Order(NamedTuple):
     key: Any  # under which the blocks keep labels and bounds; None to keep nothing
     centers: Array
     frame: Frame
-    layout: Any
+    layout: tuple[Array, ...]
     fresh: bool = False
     adds: bool = True
     measures: bool = False
@@ -91,9 +96,7 @@ class Order(NamedTuple):
     @staticmethod
     def once(centers: Array, **options: Any) -> "Order":
         frame = Frame.around(centers)
-        return Order(
-            None, centers, frame, _core.lay_out_centers(centers, centers, frame), True, **options
-        )
+        return Order(None, centers, frame, frame.lay_out(centers, centers), True, **options)
 
 
 class Tally(NamedTuple):
@@ -117,9 +120,11 @@ def carry_out(rows: Rows, order: Order) -> Tally:
     if order.fresh:
         state[order.key] = np.empty(len(values), np.int32)
         state[order.key, "bounds"] = np.empty((1 + order.frame.n_groups, len(values)), np.float32)
-    work = _core.LloydPass(
-        order.centers, order.frame, order.layout, state[order.key], state[order.key, "bounds"]
-    )
+    frame, labels = order.frame, state[order.key]
+    work = (_core.LloydPass if frame.n_groups else _core.HamerlyPass)(
+        order.centers, frame.origin, frame.zoom, frame.slots, frame.group_packs,
+        order.layout, labels, state[order.key, "bounds"],
+    )  # fmt: skip
     sums = np.zeros((len(order.centers), values.shape[1] + 3)) if order.adds else None
     weights = rows.weights
     if order.without is not None:
@@ -130,7 +135,7 @@ def carry_out(rows: Rows, order: Order) -> Tally:
     sample = None
     if order.measures or order.draws:
         squares = np.empty(len(values))
-        inertia = work.measure(values, rows.weights, squares)
+        inertia = _core.measure_rows(values, order.centers, labels, rows.weights, squares)
     if order.draws:
         size, seed = order.draws
         if seed is not None:
@@ -182,7 +187,7 @@ class Run:
         self.take: Callable[[Tally], None] = self._update
 
     def order(self) -> Order:
-        layout = _core.lay_out_centers(self.centers, self._previous, self._frame)
+        layout = self._frame.lay_out(self.centers, self._previous)
         self._previous = self.centers
         return Order(self.key, self.centers, self._frame, layout, **self._asked)
 

@@ -1,12 +1,17 @@
-from collections.abc import Sequence
-
 from typing_extensions import disjoint_base
 
 from ...runtime.arrays import Array
-from ...streaming.lloyd import Frame
 
 @disjoint_base
 class Assignment:
     def __init__(
-        self, centers: Array, frame: Frame, layout: Sequence[Array], labels: Array, bounds: Array
+        self,
+        centers: Array,
+        origin: Array,
+        zoom: float,
+        slots: Array,
+        group_packs: int,
+        layout: tuple[Array, ...],
+        labels: Array,
+        bounds: Array,
     ) -> None: ...

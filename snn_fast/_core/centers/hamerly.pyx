@@ -5,6 +5,7 @@
 # distance whose low bits give way to the centre's number, so a lane's two lowest need only min
 # and max.
 
+cimport cython
 from libc.math cimport sqrtf
 from libc.stdint cimport INT32_MAX, int32_t
 from libc.string cimport memcpy, memmove
@@ -152,12 +153,16 @@ cdef Py_ssize_t label_rows(Assignment block, const real* rows, Py_ssize_t n_rows
     return n_changed
 
 
-def assign_by_hamerly(Assignment block not None, const real[:, ::1] rows not None, bint fresh,
-                      const double[::1] weights, double[:, ::1] sums):
-    """As `LloydPass.assign`, for a frame with no groups. `bounds` has one row."""
-    cdef const double* weight = &weights[0] if weights is not None else NULL
-    cdef double* totals = &sums[0, 0] if sums is not None else NULL
-    cdef Py_ssize_t n_changed
-    with nogil:
-        n_changed = label_rows(block, &rows[0, 0], rows.shape[0], fresh, weight, totals)
-    return n_changed
+@cython.final
+cdef class HamerlyPass(Assignment):
+    """`bounds` has one row."""
+
+    def assign(self, const real[:, ::1] rows not None, bint fresh, const double[::1] weights,
+               double[:, ::1] sums):
+        """As `LloydPass.assign`."""
+        cdef const double* weight = &weights[0] if weights is not None else NULL
+        cdef double* totals = &sums[0, 0] if sums is not None else NULL
+        cdef Py_ssize_t n_changed
+        with nogil:
+            n_changed = label_rows(self, &rows[0, 0], rows.shape[0], fresh, weight, totals)
+        return n_changed

@@ -25,16 +25,15 @@ PACK_SIZE = PACK
 
 
 def lay_out_centers(const double[:, ::1] centers not None, const double[:, ::1] previous not None,
-                    frame):
-    """The arrays that `LloydPass` reads. `frame.slots` has each lane's centre, or -1.
+                    const double[::1] origin not None, double zoom,
+                    const int32_t[::1] slots not None, Py_ssize_t group_packs):
+    """The arrays that a pass reads. `slots` has each lane's centre, or -1.
 
     Per centre: its float32 row, and its slack below and above, its drift and its group.
     """
-    cdef const int32_t[::1] slots = frame.slots
-    cdef const double[::1] origin = frame.origin
     cdef Py_ssize_t k = centers.shape[0], width = centers.shape[1], slot, center, column
-    cdef Py_ssize_t group_lanes = frame.group_packs * PACK, n_slots = slots.shape[0]
-    cdef double zoom = frame.zoom, length
+    cdef Py_ssize_t group_lanes = group_packs * PACK, n_slots = slots.shape[0]
+    cdef double length
     arrays = (
         aligned(n_slots * (width + 1), np.float32).reshape(-1, width + 1, PACK),
         np.full((k + GROUP, width), np.inf, np.float32),
@@ -67,6 +66,20 @@ def lay_out_centers(const double[:, ::1] centers not None, const double[:, ::1] 
     return arrays
 
 
+def measure_rows(const real[:, ::1] rows not None, const double[:, ::1] centers not None,
+                 const int32_t[::1] labels not None, const double[::1] weights,
+                 double[::1] out not None):
+    """Write each row's squared distance to its centre, and return their weighted sum."""
+    cdef const double* weight = &weights[0] if weights is not None else NULL
+    cdef Py_ssize_t row
+    cdef double total = 0
+    with nogil:
+        for row in range(rows.shape[0]):
+            out[row] = squared_distance(&rows[row, 0], &centers[labels[row], 0], centers.shape[1])
+            total += out[row] * weight[row] if weight else out[row]
+    return total
+
+
 @cython.final
 cdef class LloydPass(Assignment):
     """`bounds` has the upper bounds, then each group's lower bounds."""
@@ -82,9 +95,6 @@ cdef class LloydPass(Assignment):
         cdef const double* weight = &weights[0] if weights is not None else NULL
         cdef double* totals = &sums[0, 0] if sums is not None else NULL
         cdef Py_ssize_t start = 0, n_active, done, count, n_changed = 0
-        if not self.n_groups:
-            from snn_fast import _core
-            return _core.assign_by_hamerly(self, rows, fresh, weights, sums)
         with nogil:
             while start < rows.shape[0]:
                 n_active = self.move_bounds(start, min(SPAN, rows.shape[0] - start), fresh)
@@ -99,20 +109,6 @@ cdef class LloydPass(Assignment):
                     done += count
                 start += SPAN
         return n_changed
-
-    def measure(self, const real[:, ::1] rows not None, const double[::1] weights,
-                double[::1] out not None):
-        """Write each row's squared distance to its centre, and return their weighted sum."""
-        cdef const double* weight = &weights[0] if weights is not None else NULL
-        cdef Py_ssize_t row
-        cdef double total = 0
-        with nogil:
-            for row in range(rows.shape[0]):
-                out[row] = squared_distance(
-                    &rows[row, 0], &self.centers[self.labels[row], 0], self.width
-                )
-                total += out[row] * weight[row] if weight else out[row]
-        return total
 
     cdef Py_ssize_t move_bounds(self, Py_ssize_t start, Py_ssize_t count,
                                 bint fresh) noexcept nogil:

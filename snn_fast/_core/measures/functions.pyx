@@ -51,7 +51,7 @@ cdef class Function(Measure):
         self.error = 2.0 ** -20  # the function may well work in float32
 
     def ask(self, queries):
-        self.queries = queries.items.values
+        self.queries = queries
         self.n_queries = len(self.queries)
         if self.margin:
             self.slack_room = np.full(self.n_queries, self.margin, np.float32)
@@ -143,9 +143,9 @@ cdef class CompiledFunction(Function):
         self.checked_at = monotonic()
 
     def ask(self, queries):
-        if queries.items.values.shape[1:] != self.points.shape[1:]:
+        if queries.shape[1:] != self.points.shape[1:]:
             raise ValueError("the queries and the items differ in width")
-        self.query_bytes = <const char*>address(queries.items.values, self.points.dtype)
+        self.query_bytes = <const char*>address(queries, self.points.dtype)
         Function.ask(self, queries)
 
     cdef double call(self, Py_ssize_t query, Py_ssize_t point) except -1 nogil:

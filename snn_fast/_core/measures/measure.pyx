@@ -11,8 +11,8 @@ cdef class Measure:
         self.reads_bounds = True
         self.error = 1e-8  # also covers the tolerance of "within"
 
-    def ask(self, queries):
-        """Take these prepared items as the queries, in place of any before."""
+    def ask(self, *arrays):
+        """Take the items in these arrays as the queries, in place of any before."""
         raise NotImplementedError
 
     cdef int load(self) except -1 nogil:

@@ -26,38 +26,34 @@ cdef inline int32_t jaccard_bound(int32_t both, int32_t total_size) noexcept nog
     return leading_bits(<float>(total_size - 2 * both) / <float>max(total_size - both, 1))
 
 
-cdef (const uint16_t*, const int64_t*) runs_of(prepared) except *:
-    """The sketches and their offsets. Dense fingerprints have only offsets, for their sizes."""
-    if prepared.sketches is None:
-        return NULL, <const int64_t*>address(prepared.notes.running_totals)
-    return (
-        <const uint16_t*>address(prepared.sketches.values),
-        <const int64_t*>address(prepared.sketches.offsets),
-    )
-
-
 cdef class Sets(Measure):
-    """The sketches are runs of table rows, as long as the items if those are runs too."""
+    """`rows` has each item's run of table rows, as uint16, between its int64 `offsets`.
 
-    def __init__(self, points, *, Py_ssize_t n_rows, bint tight):
+    `elements` is uint64: sorted runs between the same offsets, or a row of words for each item.
+    """
+
+    def __init__(self, elements, rows, offsets, *, Py_ssize_t n_rows, bint tight):
         table = aligned(n_rows * WIDTH, np.uint8)
-        self.arrays, self.table = (points, table), <uint8_t*>address(table)
-        self.elements = <const uint64_t*>address(points.items.values, np.uint64)
-        self.rows, self.offsets = runs_of(points)
-        self.n_points = len(points.items)
+        self.arrays = (elements, rows, offsets, table)
+        self.table = <uint8_t*>address(table)
+        self.elements = <const uint64_t*>address(elements, np.uint64)
+        self.rows = <const uint16_t*>address(rows, np.uint16)
+        self.offsets = <const int64_t*>address(offsets, np.int64)
+        self.n_points = len(offsets) - 1
         self.single = True
         self.tight = tight
         self.error = 2.0 ** -21
 
-    def ask(self, queries):
-        if queries.items.values.shape[1:] != self.arrays[0].items.values.shape[1:]:
+    def ask(self, elements, rows, offsets):
+        if elements.shape[1:] != self.arrays[0].shape[1:]:
             raise ValueError("the queries and the items differ in width")
         self.mark(0)
         self.n_loaded = 0
-        self.queries = queries
-        self.n_queries = len(queries.items)
-        self.query_elements = <const uint64_t*>address(queries.items.values)
-        self.query_rows, self.query_offsets = runs_of(queries)
+        self.queries = (elements, rows, offsets)
+        self.n_queries = len(offsets) - 1
+        self.query_elements = <const uint64_t*>address(elements)
+        self.query_rows = <const uint16_t*>address(rows)
+        self.query_offsets = <const int64_t*>address(offsets)
 
     cdef int load(self) except -1 nogil:
         cdef Py_ssize_t lane
@@ -179,11 +175,11 @@ cdef class Sets(Measure):
 
 @cython.final
 cdef class Bits(Sets):
-    """Dense fingerprints. The notes are their numbers of bits."""
+    """Dense fingerprints. They have no table rows, and their offsets give only their sizes."""
 
-    def __init__(self, points):
-        self.n_words = points.items.values.shape[1]
-        Sets.__init__(self, points, n_rows=8 * self.n_words, tight=True)
+    def __init__(self, words, offsets):
+        self.n_words = words.shape[1]
+        Sets.__init__(self, words, None, offsets, n_rows=8 * self.n_words, tight=True)
         self.tile = <uint64_t*>self.table
 
     cdef int load(self) except -1 nogil:

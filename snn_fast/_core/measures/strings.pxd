@@ -29,7 +29,7 @@ cdef class Strings(Measure):
     cdef const uint32_t* bags
     cdef uint32_t* row_of  # by code point
     cdef uint32_t* characters  # by row
-    cdef Py_ssize_t n_rows, n_words, room, n_characters
+    cdef Py_ssize_t n_rows, n_words, room, n_characters, largest
     cdef uint16_t* matches
     cdef uint16_t* used  # per word and lane, the bits that lie inside the query
     cdef uint16_t* columns  # per word and point of the group, a vector of rises and one of falls

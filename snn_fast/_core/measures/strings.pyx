@@ -65,29 +65,30 @@ cdef inline int32_t bag_is_near(const uint32_t* bags, uint32_t bag, int32_t edit
 
 @cython.final
 cdef class Strings(Measure):
-    """Items are runs of code points, and the notes are their bags.
+    """Items are runs of uint32 code points between int64 offsets, and none is above `largest`.
 
-    A bag has a bit for each class of character that occurs in the string. One edit removes at
+    A string's bag has a bit for each class of character that occurs in it. One edit removes at
     most one bit from a bag, and adds at most one.
     """
 
-    def __init__(self, points):
-        self.points = points
-        self.text = <const uint32_t*>address(points.items.values, np.uint32)
-        self.offsets = <const int64_t*>address(points.items.offsets)
-        self.bags = <const uint32_t*>address(points.notes.values)
-        self.n_points = len(points.items)
+    def __init__(self, text, offsets, bags, Py_ssize_t largest):
+        self.points = (text, offsets, bags)
+        self.text = <const uint32_t*>address(text, np.uint32)
+        self.offsets = <const int64_t*>address(offsets, np.int64)
+        self.bags = <const uint32_t*>address(bags, np.uint32)
+        self.largest = largest
+        self.n_points = len(bags)
         self.single = True
         self.tight = True
         self.error = 2.0 ** -21
 
-    def ask(self, queries):
-        cdef Py_ssize_t needed = int(max(queries.items.largest, self.points.items.largest)) + 2
-        self.queries = queries
-        self.n_queries = len(queries.items)
-        self.query_text = <const uint32_t*>address(queries.items.values)
-        self.query_offsets = <const int64_t*>address(queries.items.offsets)
-        self.query_bags = <const uint32_t*>address(queries.notes.values)
+    def ask(self, text, offsets, bags, Py_ssize_t largest):
+        cdef Py_ssize_t needed = max(largest, self.largest) + 2
+        self.queries = (text, offsets, bags)
+        self.n_queries = len(bags)
+        self.query_text = <const uint32_t*>address(text)
+        self.query_offsets = <const int64_t*>address(offsets)
+        self.query_bags = <const uint32_t*>address(bags)
         if needed > self.n_characters:
             self.alphabet = np.zeros(2 * needed, np.uint32)
             self.n_rows = 0

@@ -1,6 +1,5 @@
 from typing import final
 
-from ...metrics.base import Prepared
 from ...runtime.arrays import Array
 from .measure import Measure
 
@@ -9,7 +8,8 @@ class Vectors(Measure):
     def __init__(
         self,
         kind: str,
-        points: Prepared,
+        values: Array,
+        sketches: Array,
         *,
         zoom: float,
         unit: float,
@@ -18,4 +18,4 @@ class Vectors(Measure):
         scales: Array | None,
         weights: Array | None,
     ) -> None: ...
-    def ask(self, queries: Prepared) -> None: ...
+    def ask(self, values: Array, sketches: Array, slack: Array | None) -> None: ...

@@ -257,25 +257,24 @@ cdef inline void sums_by_dtype(Vectors measure, const real* queries, const int32
         sums_by_norm(measure, queries, <const double*>measure.values, lanes, points, count, out)
 
 
-cdef sketches_of(prepared):
-    return (prepared.items if prepared.sketches is None else prepared.sketches).values
+cdef const void* float_address(array) except? NULL:
+    return address(array, np.float32 if array.itemsize == 4 else np.float64)
 
 
 @cython.final
 cdef class Vectors(Measure):
-    """The notes are each item's slack. Items with no sketches are their own.
+    """Values and sketches are C-ordered rows of float32 or float64. They may be one array.
 
     Sketches are `zoom` times the size of what they stand for. `unit` is the sphere's radius
     for an arc. A mixed table also has each column's scale (huge for categories) and
     weight, and `unit` is then the weights' sum.
     """
 
-    def __init__(self, str kind, points, *, double zoom, double unit, bint tight, bint rotated,
-                 scales, weights):
+    def __init__(self, str kind, values, sketches, *, double zoom, double unit, bint tight,
+                 bint rotated, scales, weights):
         self.kind = (
             "euclidean", "manhattan", "chebyshev", "cosine", "arc", "mixed"
         ).index(kind)
-        values, sketches = points.items.values, sketches_of(points)
         self.n_points, self.n_values = values.shape
         self.n_sketched = sketches.shape[1]
         if self.kind == MIXED and not len(scales) == len(weights) == self.n_values:
@@ -291,22 +290,24 @@ cdef class Vectors(Measure):
         self.error += (self.n_sketched + 8) * (2.0 ** -23 if self.single else 2.0 ** -52)
         tile = aligned(self.n_sketched * WIDTH, sketches.dtype)
         shares = (weights / unit).astype(np.float32) if self.kind == MIXED else None
-        self.arrays = (points, tile, scales, weights, shares)
-        self.values = address(values, np.float32 if self.single_values else np.float64)
-        self.sketches, self.tile = address(sketches), address(tile)
+        self.arrays = (values, sketches, tile, scales, weights, shares)
+        self.values = float_address(values)
+        self.sketches = float_address(sketches)
+        self.tile = address(tile)
         self.scales = <const double*>address(scales, np.float64)
         self.weights = <const double*>address(weights, np.float64)
         self.sketch_weights = <const float*>address(shares)
 
-    def ask(self, queries):
-        values, sketches = queries.items.values, sketches_of(queries)
+    def ask(self, values, sketches, slack):
+        """`slack`, unless None, has a float32 for each query."""
         if values.shape[1] != self.n_values or sketches.shape[1] != self.n_sketched:
             raise ValueError("the queries and the items differ in width")
-        self.queries = queries
+        self.queries = (values, sketches, slack)
         self.n_queries = len(values)
         self.single_queries = values.itemsize == 4
-        self.query_values, self.query_sketches = address(values), address(sketches)
-        self.slack = <const float*>address(None if queries.notes is None else queries.notes.values)
+        self.query_values = address(values)
+        self.query_sketches = address(sketches)
+        self.slack = <const float*>address(slack)
 
     cdef int load(self) except -1 nogil:
         if self.single:

@@ -4,7 +4,7 @@ import inspect
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import (
@@ -12,20 +12,25 @@ from sklearn.base import (
     ClassNamePrefixFeaturesOutMixin,
     ClusterMixin,
     TransformerMixin,
+    clone,
 )
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from ..data.files import open_source
 from ..data.reader import Reader
+from ..data.samples import Sample, sample_by_cluster, take_sample
+from ..data.sources import Source
 from ..metrics import METRICS, Metric
 from ..metrics.columns import is_table
+from ..metrics.compiled import is_compiled
 from ..metrics.items import Items
 from ..neighbors.pairwise import distances_between
 from ..runtime.arrays import Array
 from ..runtime.context import Context
 from ..runtime.dask import DaskContext
 from ..runtime.threads import Workers
+from .describing import Description, describe, sizes_of
 from .saving import Saveable, State
 from .saving.states import metric_state, restore_metric, vector
 
@@ -50,6 +55,10 @@ class Clusterer(Saveable, ClusterMixin, BaseEstimator):
     # What else a fit leaves. `_state` gives each its saved form.
     _fitted_privates: ClassVar[tuple[str, ...]] = ("_metric",)
     _metric: Metric | None = None
+    # For `describe`: some of the fitted rows or, after loading, what was found from them.
+    _sampled_cells: ClassVar[int] = 1 << 18
+    _sample: Sample | None = None
+    _description: Description | None = None
     labels_: Any
     scratch_dir: Any
 
@@ -65,27 +74,41 @@ class Clusterer(Saveable, ClusterMixin, BaseEstimator):
             tags.input_tags.allow_nan = METRICS[name]().takes_missing
         return tags
 
+    def __sklearn_clone__(self) -> Self:
+        """A compiled function cannot be copied, and need not be."""
+        metric = getattr(self, "metric", None)
+        if not is_compiled(metric):
+            return super().__sklearn_clone__()
+        return clone(type(self)(**self.get_params() | {"metric": "euclidean"})).set_params(
+            metric=metric
+        )
+
+    def _privates(self) -> tuple[str, ...]:
+        return (*self._fitted_privates, "_sample", "_description")
+
     def _forget(self) -> None:
         """A fit that fails must not leave the last one's results behind."""
         for name in list(vars(self)):
-            if name.endswith("_") or name in self._fitted_privates:
+            if name.endswith("_") or name in self._privates():
                 delattr(self, name)
 
     def _state(self) -> State:
         attributes = {
             name: np.asarray(value) if isinstance(value, np.ndarray) else value
             for name, value in vars(self).items()
-            if name not in self._fitted_privates
+            if name not in self._privates()
         }
         metric = None if self._metric is None else metric_state(self._metric)
-        return {"attributes": attributes, "metric": metric}
+        is_described = self._sample is not None or self._description is not None
+        description = self._described()._asdict() if is_described else None
+        return {"metric": metric, "attributes": attributes, "description": description}
 
     def _restore(self, state: State) -> None:
         for name, parameter in inspect.signature(type(self)).parameters.items():
             if parameter.default is not parameter.empty:  # for one that came after the file did
                 setattr(self, name, parameter.default)
         for name, value in state["attributes"].items():
-            if name in self._fitted_privates or callable(getattr(type(self), name, None)):
+            if name in self._privates() or callable(getattr(type(self), name, None)):
                 raise ValueError(f"{name} cannot be a saved attribute")
             setattr(self, name, value)
         if state["metric"] is not None:
@@ -93,6 +116,11 @@ class Clusterer(Saveable, ClusterMixin, BaseEstimator):
         if self.__sklearn_is_fitted__():
             last = self._restore_results(state) - 1
             self.labels_ = vector(self.labels_, "labels_", np.int32, low=-1, high=last)
+            if state.get("description") is not None:
+                self._description = Description(**state["description"])
+
+    def _count_clusters(self) -> int:
+        return vars(self)["n_clusters_"]
 
     def _blank_metric(self) -> Metric | None:
         """The estimator's own kind of metric, if it takes none by name."""
@@ -104,10 +132,50 @@ class Clusterer(Saveable, ClusterMixin, BaseEstimator):
 
     def _note_columns(self, reader: Reader) -> None:
         self._metric = reader.metric
+        self._sample = take_sample(reader.source, reader.metric, self._sampled_cells)
         if reader.metric.n_columns is not None:
             self.n_features_in_ = reader.metric.n_columns
         if reader.metric.names and all(isinstance(name, str) for name in reader.metric.names):
             self.feature_names_in_ = np.array(reader.metric.names, object)
+
+    def describe(self, X: Any = None, sample_weight: Any = None) -> list[dict[str, Any]]:
+        """A record for each cluster: what it is like, and what sets it apart.
+
+        Parameters
+        ----------
+        X : source, optional
+            The fitted rows again. Without them, medians and shares come from a sample that the fit
+            kept, which is all of a small table, and is empty for a stream or a Dask array.
+        sample_weight : array of int, optional
+            The counts that were fitted.
+
+        Returns
+        -------
+        list of dict
+            ``label``, ``size``, ``share`` of all rows, ``representative`` (a row), and
+            ``columns``: up to five that set the cluster apart, the clearest first. Each has its
+            ``column``, and either its ``median`` and the ``overall_median``, or its ``commonest``
+            value with that value's ``share`` of the cluster and its ``overall_share``.
+        """
+        check_is_fitted(self)
+        source = None if X is None else self._read_new(X).source
+        counts = None if sample_weight is None else np.asarray(sample_weight)
+        if counts is not None and counts.shape != self.labels_.shape:
+            raise ValueError(
+                f"sample_weight must have a count for each of {len(self.labels_):,} rows"
+            )
+        return self._described(source, counts).records()
+
+    def _described(self, source: Source | None = None, counts: Array | None = None) -> Description:
+        if source is None and counts is None and self._description is not None:
+            return self._description
+        labels, attributes = self.labels_, vars(self)
+        n_clusters = self._count_clusters()
+        sample = self._sample
+        if source is not None and self._metric is not None:
+            sample = sample_by_cluster(source, self._metric, labels, sizes_of(labels, n_clusters))
+        rows = attributes.get("representative_indices_", attributes.get("medoid_indices_"))
+        return describe(labels, n_clusters, rows, sample, self._metric, counts)
 
     def _read_new(self, X: Any) -> Reader:
         check_is_fitted(self)
@@ -132,9 +200,13 @@ class CenterClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
     """An estimator that gives each item to the nearest of its centres."""
 
     n_clusters: int
+    _sampled_cells = 1 << 15  # clusters around centres are few and large
 
     def _center_items(self) -> Items:
         raise NotImplementedError
+
+    def _count_clusters(self) -> int:
+        return len(self._center_items())
 
     def _labeller(self) -> Callable[[Items, Workers], Array]:
         """What labels a block of items, on one thread."""

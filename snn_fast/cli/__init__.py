@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from .arguments import make_parser
+from .arguments import Options, make_parser
 
 
 def say(text: object) -> None:
@@ -24,7 +24,7 @@ def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = make_parser().parse_args(arguments)
+    options = make_parser().parse_args(arguments, Options())
     try:
         with warnings.catch_warnings():
             warnings.showwarning = show_warning

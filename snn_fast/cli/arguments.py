@@ -6,6 +6,13 @@ from typing import Any, NoReturn
 from .. import __version__
 
 
+class Options(argparse.Namespace):
+    """An option that the command lacks is one that was not given."""
+
+    def given(self, name: str) -> Any:
+        return vars(self).get(name)
+
+
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"snn-fast: error: {message}; see {self.prog} --help\n")
@@ -27,44 +34,75 @@ def weights(text: str) -> dict[str, float]:
     return {name: float(value) for name, value in (part.rsplit("=", 1) for part in names(text))}
 
 
+SEVERAL: dict[str, Any] = {"type": names, "action": "extend", "metavar": "A,B"}
+SWITCH: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
+FLAG: dict[str, Any] = {"action": "store_true", "default": None}
+
+
 def add_file_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "file", help=".npy, .csv, .tsv, .parquet, .txt, .fasta or .fps; text may be .gz"
+        "file",
+        help="a table (.csv, .tsv, .txt, .xlsx, .jsonl, .parquet or a folder of it), an array"
+        " (.npy, .npz, .h5ad), strings (.txt, .fasta, .fastq), molecules (.smi, .sdf, .fps), or -"
+        " for standard input; text may be compressed",
     )
     parser.add_argument(
-        "-o", "--output", help="a .csv, .parquet or .npy file (default: CSV to standard output)"
-    )
-    parser.add_argument(
-        "--plot", metavar="PICTURE", help="draw the result to a .png, .svg or .pdf file"
+        "-o",
+        "--output",
+        help="a .csv, .tsv, .parquet or .npy file (default: CSV to standard output)",
     )
     add = parser.add_argument_group("reading the file").add_argument
-    several: dict[str, Any] = {"type": names, "action": "extend", "metavar": "A,B"}
-    add("--columns", **several, help="use only these columns: names, or positions from 0")
-    add("--exclude", **several, help="leave these columns out")
-    add("--id", metavar="COLUMN", help="copy this column to the output, and do not cluster on it")
+    add("--format", help="if the name does not tell, such as csv, lines, jsonl, fasta or smiles")
+    add("--encoding", help="of a text file, such as cp1252 or utf-16 (default: utf-8)")
     add("--delimiter", help="the separator, if it is not found by itself")
-    add("--decimal", choices=".,", metavar="MARK", help="the decimal mark: '.' (default) or ','")
+    add("--decimal", choices=".,", metavar="MARK", help="the decimal mark, '.' or ','")
+    add(
+        "--date-format",
+        action="append",
+        metavar="[COLUMN=]FORMAT",
+        help="such as %%d/%%m/%%Y, for every date or for one column",
+    )
     add("--skip-rows", type=int, metavar="N", help="lines above the header or the first record")
-    add(
-        "--header",
-        action=argparse.BooleanOptionalAction,
-        help="whether the first line names the columns",
-    )
-    add(
-        "--missing",
-        **several,
-        help="words for a missing value, beside nothing, NA, N/A, NaN and NULL",
-    )
-    add("--encoding", help="of a text file (default: utf-8)")
+    add("--header", **SWITCH, help="whether a line names the columns")
+    add("--missing", **SEVERAL, help="words for a missing value, beside NA, NULL, ? and the like")
+    add("--sheet", help="of a workbook, by name or position (default: the longest)")
+    add("--key", help="the array of a .npz file, or the matrix of a .h5ad (default: X_pca)")
+    add("--id", metavar="COLUMN", help="copy this column to the output, and do not cluster on it")
+    add("--skip-invalid", **FLAG, help="label -1 a molecule that cannot be read, and go on")
+
+
+def add_column_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("columns, by name or by position from 0").add_argument
+    add("--columns", **SEVERAL, help="use just these, even if they look like ids")
+    add("--exclude", **SEVERAL, help="leave these out")
+    add("--place", type=names, metavar="LAT,LON", help="cluster on these degrees")
+    add("--count", metavar="COLUMN", help="how many equal rows each record stands for")
+    add("--categorical", **SEVERAL, help="codes, though they look like numbers or ids")
+    add("--numeric", **SEVERAL, help="numbers, though they look like codes or ids")
+    add("--merge-categories", **SWITCH, help="those that differ only in case or spaces (default)")
+    add("--scale", **SWITCH, help="numbers by their ranges (default: if their units differ)")
+
+
+def add_answer_options(parser: argparse.ArgumentParser, is_fit: bool = True) -> Any:
+    add = parser.add_argument_group("answers").add_argument
+    add("--keep", **SEVERAL, help="write these columns of the input beside the labels, or all")
+    add("--with-size", **FLAG, help="add the size of each row's cluster")
+    if is_fit:
+        add("--with-representative", **FLAG, help="add the record that stands for its cluster")
+        add("--summary", metavar="FILE", help="describe every cluster, in a .csv, .tsv or .json")
+        add("--save", metavar="MODEL", help="keep the model, for snn-fast predict")
+        add_plot_option(add)
+    return add
+
+
+def add_plot_option(add: Any) -> None:
+    add("--plot", metavar="PICTURE", help="draw the result to a .png, .svg or .pdf file")
 
 
 def add_metric_options(add: Any) -> None:
     add("--metric", help="default: it follows from the data")
     add(
         "--weights", type=weights, metavar="A=2,B=1", help="columns' weights, for gower and hamming"
-    )
-    add(
-        "--categorical", type=names, metavar="A,B", help="numeric columns that are codes, for gower"
     )
 
 
@@ -113,6 +151,7 @@ def make_parser() -> argparse.ArgumentParser:
     def command(name: str, summary: str) -> tuple[argparse.ArgumentParser, Any]:
         made = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         add_file_options(made)
+        add_column_options(made)
         return made, made.add_argument_group("clustering").add_argument
 
     cluster, add = command("cluster", "find clusters by shared near neighbours")
@@ -136,11 +175,13 @@ def make_parser() -> argparse.ArgumentParser:
     add(
         "--sample-size", type=count_or_auto, metavar="N", help="samples a partition, with --sampled"
     )
+    add_answer_options(cluster)
     add_resource_options(cluster)
 
     sweep, add = command("sweep", "show what every threshold would find, from one search")
     add_search_options(add)
     add("--min-overlap", type=numbers, metavar="0.3,0.5", help="sweep these, and not every t")
+    add_plot_option(sweep.add_argument)
     add_resource_options(sweep, is_estimator=False)
 
     kmeans, add = command("kmeans", "streaming k-means on numeric columns")
@@ -149,6 +190,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--n-init", type=int, metavar="N", help="starts, of which the best is kept")
     add("--max-iter", type=int, metavar="N", help="default: 300")
     add("--tol", type=float, help="default: 0, until no label changes")
+    add_answer_options(kmeans)
     add_resource_options(kmeans)
 
     kmedians, add = command("kmedians", "streaming k-medians, whose centres are real records")
@@ -161,8 +203,16 @@ def make_parser() -> argparse.ArgumentParser:
         action=argparse.BooleanOptionalAction,
         help="improve the medoids by swaps (default)",
     )
+    add_answer_options(kmedians)
     add_resource_options(kmedians)
 
+    summary = "label new rows, read and scaled as those of a saved model were"
+    predict = commands.add_parser("predict", help=summary, description=summary, allow_abbrev=False)
+    predict.add_argument("model", help="a file from --save or from model.save")
+    add_file_options(predict)
+    add_answer_options(predict, is_fit=False)
+    add_resource_options(predict, is_estimator=False)
+
     demo = commands.add_parser("demo", help="cluster a look-alike of the paper's CURE data set")
-    demo.add_argument("--plot", metavar="PICTURE", help="draw the result to this file")
+    add_plot_option(demo.add_argument)
     return parser

@@ -1,70 +1,32 @@
-"""What each command does, through the public API."""
+"""What each command does."""
 
 import inspect
 import time
-from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .. import SNN, SampledSNN, StreamingKMeans, StreamingKMedians, neighbor_table, open_file, plot
-from ..data.files.columns import find_column
+import numpy as np
+
+from .. import SNN, SampledSNN, StreamingKMeans, StreamingKMedians, load, neighbor_table, plot
+from ..data.columns import USED
+from ..data.files.records import Records
+from ..data.files.report import counted
 from ..data.sources import Sliced, Source
 from ..datasets import make_cure
+from ..plot.scatter import check as check_plot
+from ..runtime.arrays import Array
 from ..runtime.extras import need
-from . import outputs, say, summaries
-from .inference import infer_metric, warn_if_one_column_decides
+from . import checks, outputs, say, summaries
+from .answers import answers, batches_of, in_place
+from .arguments import Options
+from .inputs import given, open_input, open_records, read_through
 
 SWEPT_K = 20
 
 
-def given(options: Namespace, function: Callable[..., Any]) -> dict[str, Any]:
-    """The options that were given and that the function takes."""
-    takes = inspect.signature(function).parameters
-    return {
-        name: value for name, value in vars(options).items() if name in takes and value is not None
-    }
-
-
-def open_input(options: Namespace) -> Source:
-    """Check the outputs' paths, open the file, settle the metric, and say what was chosen."""
-    outputs.check_paths(options.file, options.output, options.plot)
-    has_metric = hasattr(options, "metric")
-    places = has_metric and options.metric in (None, "great_circle", "haversine")
-    options.prefer_places, options.drop_empty = places, not getattr(options, "metric", None)
-    source = open_file(options.file, **given(options, open_file))
-    head = next(source.chunks(), None)
-    if head is None:
-        raise ValueError(f"{options.file} has no records")
-    names = list(getattr(head, "columns", ()))
-    if has_metric:
-        options.metric_params = {}
-        if options.weights:
-            options.metric_params["weights"] = {
-                find_column(n, names): w for n, w in options.weights.items()
-            }
-        if options.categorical:
-            options.metric_params["categorical"] = [
-                find_column(n, names) for n in options.categorical
-            ]
-        if options.metric is None:
-            options.metric = "gower" if options.metric_params else infer_metric(source, head)
-            if options.metric == "euclidean":
-                warn_if_one_column_decides(head, "pass --metric gower")
-    elif isinstance(source, Sliced) or infer_metric(source, head) in ("euclidean", "great_circle"):
-        warn_if_one_column_decides(head, "use kmedians with --metric gower")
-    else:
-        raise ValueError(
-            "kmeans needs numbers with none missing; choose such --columns, or use kmedians"
-        )
-    say(f"metric: {options.metric if has_metric else 'euclidean'}")
-    if names:
-        say(f"columns: {summaries.printable(', '.join(names))}")
-    return source
-
-
 @contextmanager
-def dask_client(options: Namespace) -> Iterator[Any]:
+def dask_client(options: Options) -> Iterator[Any]:
     if options.scheduler is None:
         yield None
         return
@@ -79,37 +41,94 @@ def dask_client(options: Namespace) -> Iterator[Any]:
             ) from None
 
 
-def run(options: Namespace, estimator: type, **fit_options: Any) -> None:
+def write_answers(options: Options, source: Source, labels: Array, chunks: Any) -> None:
+    types = {}
+    if isinstance(source, Records):
+        numbers = [c.name for c in source.reading.used if c.type == "number" and c.form != ","]
+        types = dict.fromkeys(numbers, "DOUBLE")
+        types |= {name: kind for name, kind in source.kept_types.items() if kind != "VARCHAR"}
+        if source.n_records > len(labels):
+            runs = batches_of(source)
+            labels = np.concatenate([in_place(labels[run], batch, -1) for batch, run in runs])
+    outputs.write(options.output, chunks, labels, options.scratch_dir, types)
+
+
+def run(options: Options, estimator: type[Any]) -> None:
+    """The labels are written first, so that nothing after them can lose the fit."""
     options.random_state = options.random_state or 0
-    source = open_input(options)
+    if options.count and "sample_weight" not in inspect.signature(estimator.fit).parameters:
+        raise ValueError(f"--count does not go with {estimator.__name__}")
+    checks.check_paths(options)
+    raw, rows = open_input(options)
+    checks.check_output_room(options, raw)
+    drawn = given(options, plot.clusters)
+    if options.plot:
+        check_plot(rows, **drawn)
+    counts = getattr(raw, "counts", None)
+    weights = {} if counts is None else {"sample_weight": counts}
     with dask_client(options) as client:
-        model = estimator(**given(options, estimator)).fit(source, client=client, **fit_options)
-    outputs.write_labels(options.output, model.labels_, source, options.scratch_dir)
-    say(summaries.describe(model, source))
+        model = estimator(**given(options, estimator)).fit(rows, client=client, **weights)
+    needs_all = options.summary or options.with_representative
+    description = model._described(raw if needs_all else None, counts)
+    labels = model.labels_
+    chunks = answers(options, raw, labels, {}, description.representatives, counts)
+    write_answers(options, raw, labels, chunks)
+    if options.save:
+        model.save(options.save)
+        say(f"wrote {options.save}")
+    say(summaries.in_brief(model, description, raw))
+    if options.summary:
+        summaries.write(options.summary, description.records(), raw)
     if options.plot:
         with outputs.figure(options.plot) as (ax,):
-            plot.clusters(source, model.labels_, ax=ax, **given(options, plot.clusters))
+            plot.clusters(rows, labels, ax=ax, **drawn)
 
 
-def cluster(options: Namespace) -> None:
+def cluster(options: Options) -> None:
     own, other = (SampledSNN, SNN) if options.sampled else (SNN, SampledSNN)
     stray = given(options, other).keys() - given(options, own).keys() - {"random_state"}
     if stray:
         flag = "--" + min(stray).replace("_", "-")
         raise ValueError(f"{flag} {'does not go with' if options.sampled else 'needs'} --sampled")
-    run(options, own, **({} if options.sampled else {"with_representatives": True}))
+    if options.sampled and options.save:
+        raise ValueError("--save does not go with --sampled, whose model cannot predict")
+    run(options, own)
 
 
-def kmeans(options: Namespace) -> None:
+def kmeans(options: Options) -> None:
     run(options, StreamingKMeans)
 
 
-def kmedians(options: Namespace) -> None:
+def kmedians(options: Options) -> None:
     run(options, StreamingKMedians)
 
 
-def sweep(options: Namespace) -> None:
-    source = open_input(options)
+def predict(options: Options) -> None:
+    checks.check_paths(options)
+    model = load(options.model)
+    if not hasattr(model, "predict"):
+        raise ValueError(f"{options.model} holds a {type(model).__name__}, which cannot predict")
+    model.set_params(scratch_dir=options.scratch_dir, n_jobs=options.n_jobs or -1)
+    model.set_params(progress="auto" if options.progress is None else options.progress)
+    raw = open_records(options)
+    metric = model._metric
+    fills = metric is None or "donors" in vars(metric).get("recipe", {}).get("scaling", {})
+    if isinstance(raw, Records) and not fills and not metric.takes_missing:
+        raw.reading.skips_blanks_in = USED
+    rows = raw if metric is None else model._read_new(raw).source
+    read_through(raw, options)
+    checks.check_output_room(options, raw)
+    labels = model.predict(rows)
+    write_answers(options, raw, labels, answers(options, raw, labels, {}))
+    n_noise = int(np.count_nonzero(labels < 0))
+    say(f"{counted(len(labels), 'row')}, {n_noise:,} in no cluster ({n_noise / len(labels):.1%})")
+
+
+def sweep(options: Options) -> None:
+    if options.count:
+        raise ValueError("--count does not go with sweep")
+    checks.check_paths(options)
+    source = open_input(options).rows
     if options.n_neighbors in (None, "auto"):
         options.n_neighbors = SWEPT_K
     if options.min_cluster_size == "auto":
@@ -118,22 +137,22 @@ def sweep(options: Namespace) -> None:
     say(f"{len(table.point_of_row):,} rows, {len(table):,} distinct, k={table.n_neighbors}")
     result = table.sweep(**given(options, table.sweep))
     columns = {name: result[name].round(6) for name in result.dtype.names or ()}
-    outputs.write(options.output, result, [columns], options.scratch_dir)
+    outputs.write(options.output, [columns], result, options.scratch_dir)
     if options.plot:
         with outputs.figure(options.plot, 2) as (left, right):
             plot.sweep(result, ax=left)
             plot.neighbor_distances(table, ax=right)
 
 
-def demo(options: Namespace) -> None:
-    outputs.check_paths(None, None, options.plot)
+def demo(options: Options) -> None:
+    checks.check_paths(options)
     X, _ = make_cure()
     began = time.perf_counter()
     model = SNN(10, 3, max_distance=0.1, min_cluster_size=20).fit(X)
     took = time.perf_counter() - began
     print("A look-alike of the CURE data set: three discs, two chained ellipses, and outliers.")
     print(f"{model!r} took {1000 * took:.0f} ms.")
-    print(summaries.describe(model, Sliced(X)))
+    print(summaries.in_brief(model, model._described(), Sliced(X)))
     if options.plot:
         with outputs.figure(options.plot) as (ax,):
             plot.clusters(X, model.labels_, ax=ax)

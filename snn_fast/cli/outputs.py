@@ -1,9 +1,9 @@
 """Results to files: whole or not at all, and never over the input."""
 
-import os
+import io
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
@@ -11,7 +11,7 @@ from typing import Any, TextIO
 import numpy as np
 
 from ..data.files.database import connect, quoted
-from ..data.sources import Source
+from ..data.files.tables import MISSING
 from ..runtime.arrays import Array
 from ..runtime.extras import need
 from ..runtime.scratch import private_folder, replacing, scratch_root
@@ -20,30 +20,10 @@ from ..runtime.threads import ranges
 from . import say
 
 Columns = dict[str, Any]
-RESULTS, PICTURES = (".csv", ".tsv", ".parquet", ".npy"), (".png", ".svg", ".pdf")
+SQL_TYPES = {"i": "BIGINT", "f": "DOUBLE", "O": "VARCHAR"}
 # A spreadsheet would run such a cell as a formula. A plain number is safe.
-FORMULA = re.compile(r"(?![-+]?\d+\.?\d*$)[=+\-@\t\r]")
-NEEDS_QUOTES = re.compile(r'[,"\t\r\n]')
-
-
-def check_paths(source: str | None, output: str | None, picture: str | None) -> None:
-    """Before the work starts, so that a slip costs nothing."""
-    for name, endings in ((output, RESULTS), (picture, PICTURES)):
-        if name is None:
-            continue
-        path = Path(name)
-        if source and path.exists() and os.path.exists(source) and path.samefile(source):
-            raise ValueError(f"{name} is the input, which is never written to; choose another name")
-        if path.suffix.lower() not in endings or path.is_dir():
-            raise ValueError(
-                f"cannot write {name}: it must be a file that ends in {', '.join(endings)}"
-            )
-        if not os.access(path.resolve().parent, os.W_OK):
-            raise ValueError(f"cannot write {name}: its folder is missing or read-only")
-        if path.suffix.lower() == ".parquet":
-            need("duckdb", "cli")
-    if picture is not None:
-        need("matplotlib", "plot")
+FORMULA = re.compile(r"(?! *[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?%? *\Z|-+\Z)(?: *[=+\-@]|[\t\r])")
+NEEDS_QUOTES = re.compile(r'[,;"\t\r\n]')  # some spreadsheets split at a semicolon
 
 
 def as_text(cell: Any) -> str:
@@ -54,7 +34,8 @@ def as_text(cell: Any) -> str:
 def spelled_out(numbers: Array) -> list[str]:
     """Labels repeat, so each distinct one is turned into text once."""
     distinct = np.unique(numbers)
-    texts = np.array(list(map(str, distinct.tolist())), object)
+    spelled = distinct.astype(str) if distinct.dtype == np.float32 else map(str, distinct.tolist())
+    texts = np.array([text * (text != "nan") for text in map(str, spelled)], object)
     return texts[np.searchsorted(distinct, numbers)].tolist()
 
 
@@ -63,13 +44,15 @@ def is_plain(cells: list[Any]) -> bool:
     if set(map(type, cells)) != {str}:
         return False
     text = "\n" + "\n".join(cells)
-    marks = (",", '"', "\t", "\r", "\n=", "\n+", "\n-", "\n@")
+    marks = (",", ";", "\n ", '"', "\t", "\r", "\n=", "\n+", "\n-", "\n@")
     return text.count("\n") == len(cells) and not any(mark in text for mark in marks)
 
 
 def as_texts(cells: Any) -> Iterable[str]:
     if isinstance(cells, np.ndarray):
-        return spelled_out(cells)
+        if cells.dtype != object:
+            return spelled_out(cells)
+        cells = cells.tolist()
     return cells if is_plain(cells) else map(as_text, cells)
 
 
@@ -80,29 +63,44 @@ def write_csv(file: TextIO, chunks: Iterable[Columns], delimiter: str) -> None:
             file.write(delimiter.join(map(as_text, chunk)) + "\n")
         first, *others = map(as_texts, chunk.values())
         lines = map(delimiter.join, zip(first, *others, strict=True)) if others else first
-        file.write("\n".join(lines) + "\n")
+        if text := "\n".join(lines):
+            file.write(text + "\n")
 
 
-def write_parquet(path: Path, chunks: Iterable[Columns], scratch_dir: str | None) -> None:
-    """Through a table on disk, since the rows need not fit in memory."""
+def write_parquet(
+    path: Path, chunks: Iterable[Columns], scratch_dir: str | None, types: Mapping[str, str]
+) -> None:
+    """Through a table on disk, since the rows need not fit in memory.
+
+    A column of text gets its entry in `types`, if that loses none of its cells.
+    """
     pandas = need("pandas", "cli")
     with private_folder(scratch_root(scratch_dir)) as folder, connect(folder / "rows.db") as db:
         try:
             for number, chunk in enumerate(chunks):
                 if not number:
-                    kinds = {"i": "BIGINT", "f": "DOUBLE"}
-                    types = [
-                        kinds[c.dtype.kind] if isinstance(c, np.ndarray) else "VARCHAR"
-                        for c in chunk.values()
-                    ]
-                    fields = (
-                        f"{quoted(name)} {kind}" for name, kind in zip(chunk, types, strict=True)
+                    names = list(chunk)
+                    kinds = (
+                        getattr(cells, "dtype", np.dtype("O")).kind for cells in chunk.values()
                     )
+                    fields = (f"c{i} {SQL_TYPES[kind]}" for i, kind in enumerate(kinds))
                     db.execute(f"CREATE TABLE result ({', '.join(fields)})")
-                db.append("result", pandas.DataFrame(chunk))
-            db.table("result").write_parquet(str(path))
+                db.append("result", pandas.DataFrame(dict(enumerate(chunk.values()))))
+            select = (
+                f"{_typed(db, f'c{place}', types.get(name, 'VARCHAR'))} AS {quoted(name)}"
+                for place, name in enumerate(names)
+            )
+            db.sql(f"SELECT {', '.join(select)} FROM result").write_parquet(str(path))
         except need("duckdb", "cli").Error as error:
             raise OSError(f"cannot write {path.name}: {error}") from None
+
+
+def _typed(db: Any, cell: str, kind: str) -> str:
+    if kind == "VARCHAR":
+        return cell
+    cast = f"try_cast({cell} AS {kind})"
+    lost = f"SELECT count(*) FROM result WHERE {cast} IS NULL AND trim({cell}) NOT IN ({MISSING})"
+    return cell if db.execute(lost).fetchall()[0][0] else cast
 
 
 def write_npy(path: Path, array: Array) -> None:
@@ -114,44 +112,29 @@ def write_npy(path: Path, array: Array) -> None:
 
 
 def write(
-    output: str | None, array: Array, chunks: Iterable[Columns], scratch_dir: str | None
+    output: str | None,
+    chunks: Iterable[Columns],
+    array: Array | None = None,
+    scratch_dir: str | None = None,
+    types: Mapping[str, str] | None = None,
 ) -> None:
     """A .npy file gets the array, and any other the chunks."""
     if output is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")
         write_csv(sys.stdout, chunks, ",")
         return
     with replacing(output) as draft:
         ending = Path(output).suffix.lower()
         if ending == ".npy":
+            assert array is not None
             write_npy(draft, array)
         elif ending == ".parquet":
-            write_parquet(draft, chunks, scratch_dir)
+            write_parquet(draft, chunks, scratch_dir, types or {})
         else:
             with open(draft, "w", encoding="utf-8", newline="") as file:
                 write_csv(file, chunks, "\t" if ending == ".tsv" else ",")
     say(f"wrote {output}")
-
-
-def write_labels(
-    output: str | None, labels: Array, source: Source, scratch_dir: str | None
-) -> None:
-    def chunks() -> Iterator[Columns]:
-        name, start = getattr(source, "id_name", None), 0
-        if name is None:
-            for start, stop in ranges(len(labels), 1 << 16):
-                yield {"label": np.array(labels[start:stop])}
-                release(labels)
-            return
-        for ids in source.ids:  # type: ignore[attr-defined]
-            cells = ids.tolist() if hasattr(ids, "tolist") else ids
-            yield {
-                "id" if name.lower() == "label" else name: cells,
-                "label": np.array(labels[start : start + len(ids)]),
-            }
-            start += len(ids)
-            release(labels)
-
-    write(output, labels, chunks(), scratch_dir)
 
 
 @contextmanager

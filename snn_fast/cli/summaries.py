@@ -1,89 +1,113 @@
-"""A few lines on what was found."""
+"""What was found: a few lines for the terminal, and a file that describes every cluster."""
 
+import json
 import shutil
+from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..api.describing import Description
+from ..data.files.report import counted, printable
 from ..data.sources import Source
 from ..runtime.arrays import Array
-from ..runtime.spill import release
-from ..runtime.threads import ranges
+from ..runtime.scratch import replacing
+from . import outputs, say
+from .answers import records_at, representative_columns, strings_at
 
-SHOWN_CLUSTERS = 10
+SHOWN_CLUSTERS, SHOWN_COLUMNS = 10, 3
+# A table's columns for each trait, and the entries that fill them.
+FIELDS = {
+    "column": ("column",),
+    "value": ("median", "commonest"),
+    "share": ("share",),
+    "overall": ("overall_median", "overall_share"),
+}
 
-
-def printable(text: str, most: int = 400) -> str:
-    """A file's text must not steer the terminal."""
-    text = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text[: most + 1])
-    return text if len(text) <= most else text[: most - 3] + "..."
-
-
-def spelled(rows: Any) -> list[str]:
-    def text(cell: Any) -> str:
-        return f"{cell:.6g}" if isinstance(cell, float | np.floating) else str(cell)
-
-    rows = rows.to_numpy(object) if hasattr(rows, "columns") else rows
-    return [str(row) if isinstance(row, str | bytes) else ", ".join(map(text, row)) for row in rows]
+Record = dict[str, Any]
 
 
-def census(labels: Array, n_clusters: int) -> tuple[Array, Array]:
-    """The clusters' sizes, and a row of each."""
-    sizes, examples = np.zeros(n_clusters + 1, np.int64), np.zeros(n_clusters + 1, np.int64)
-    for start, stop in reversed(ranges(len(labels), 1 << 18)):
-        np.add.at(sizes, labels[start:stop], 1)
-        examples[labels[start:stop][::-1]] = np.arange(start, stop)[::-1]
-        release(labels)
-    return sizes[:-1], examples[:-1]
-
-
-def ids_of(source: Source, rows: Array) -> list[str] | None:
-    found: dict[int, str] = {}
-    start = 0
-    for chunk in getattr(source, "ids", ()):
-        cells = getattr(chunk, "iloc", chunk)
-        found |= {row: str(cells[row - start]) for row in rows if start <= row < start + len(chunk)}
-        start += len(chunk)
-    return [found[row] for row in rows] if found else None
-
-
-def describe(model: Any, source: Source) -> str:
-    labels = model.labels_
-    n_clusters = model.n_clusters_ if hasattr(model, "n_clusters_") else model.n_clusters
-    sizes, rows = census(labels, n_clusters)
-    n_noise = len(labels) - sizes.sum()
-    lines = [
-        f"{len(labels):,} rows, {n_clusters:,} cluster{'s' * (n_clusters != 1)},"
-        + (
-            f" inertia {model.inertia_:.6g}"
-            if hasattr(model, "inertia_")
-            else f" {n_noise:,} rows of noise ({n_noise / len(labels):.1%})"
+def spelled(value: Any) -> str:
+    if isinstance(value, float):
+        return (
+            f"{value:,.0f}"
+            if 1000 <= abs(value) < 1e15 and not 1800 < value < 2200
+            else f"{value:.4g}"
         )
-    ]
-    shown = np.argsort(-sizes, kind="stable")[:SHOWN_CLUSTERS]
-    if not len(shown):
+    if isinstance(value, datetime):
+        return f"{value:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
+    return "missing" if value is None else str(value)
+
+
+def trait(column: Record) -> str:
+    name = column["column"] if isinstance(column["column"], str) else f"column {column['column']}"
+    if "median" in column:
+        return f"{name} {spelled(column['median'])} ({spelled(column['overall_median'])})"
+    shares = f"{column['share']:.0%} ({column['overall_share']:.0%})"
+    return f"{name} {spelled(column['commonest'])} {shares}"
+
+
+def headline(model: Any, sizes: Array, n_rows: int) -> str:
+    line = f"{n_rows:,} rows, {counted(len(sizes), 'cluster')},"
+    if hasattr(model, "inertia_"):
+        return f"{line} inertia {model.inertia_:.6g}"
+    n_noise = n_rows - sizes.sum()
+    return f"{line} {n_noise:,} rows of noise ({n_noise / n_rows:.1%})"
+
+
+def in_brief(model: Any, description: Description, source: Source) -> str:
+    """The largest clusters."""
+    sizes = description.sizes
+    lines = [headline(model, sizes, description.n_rows)]
+    shown = description.records(np.argsort(-sizes, kind="stable")[:SHOWN_CLUSTERS])
+    if not shown:
         return lines[0]
-    heading = "first member"
-    for name, kind in (
-        ("representative_indices_", "representative"),
-        ("medoid_indices_", "medoid"),
-    ):
-        if hasattr(model, name):
-            heading, rows = kind, getattr(model, name)
-    if heading == "first member" and hasattr(model, "cluster_centers_"):
-        heading, texts = "centre", spelled(model.cluster_centers_[shown])
-    else:
-        names = ids_of(source, rows[shown]) or [f"row {row}" for row in rows[shown]]
-        texts = names
-        if getattr(source, "kind", None) != "fingerprints":
-            texts = [
-                f"{name}: {text}"
-                for name, text in zip(names, spelled(source.rows(rows[shown])), strict=True)
-            ]
-    lines.append(f"{'label':>7} {'rows':>13}  {heading}")
-    room = max(shutil.get_terminal_size((160, 24)).columns - 24, 50)
-    for label, text in zip(shown, texts, strict=True):
-        lines.append(f"{label:7} {sizes[label]:13,}  {printable(text, room)}")
-    if n_clusters > len(shown):
-        lines.append(f"and {n_clusters - len(shown):,} smaller")
+    names = _names(source, np.array([_row_of(record) for record in shown]))
+    has_traits = any(record["columns"] for record in shown)
+    heading = "; medians or commonest values (and those of all rows)" * has_traits
+    lines.append(f"{'label':>7} {'rows':>13}  representative{heading}")
+    room = max(shutil.get_terminal_size((200, 24)).columns - 24, 50)
+    for record, name in zip(shown, names, strict=True):
+        text = "; ".join(filter(None, [name, *map(trait, record["columns"][:SHOWN_COLUMNS])]))
+        lines.append(f"{record['label']:7} {record['size']:13,}  {printable(text, room)}")
+    if len(sizes) > len(shown):
+        lines.append(f"and {len(sizes) - len(shown):,} smaller")
     return "\n".join(lines)
+
+
+def _row_of(record: Record) -> int:
+    return -1 if record["representative"] is None else record["representative"]
+
+
+def _names(source: Source, rows: Array) -> list[str]:
+    known = rows[rows >= 0]
+    places, ids = records_at(source, known)
+    names = ids or [f"row {place}" for place in places]
+    if source.kind in ("strings", "table", None) and (strings := strings_at(source, known)):
+        names = [f"{name}: {text}" for name, text in zip(names, strings, strict=True)]
+    by_row = dict(zip(known.tolist(), names, strict=True))
+    return [by_row.get(row, "") for row in rows.tolist()]
+
+
+def write(path: str, records: list[Record], source: Source) -> None:
+    """JSON has the records as they are. A table has a row for each cluster."""
+    named = representative_columns(source, np.array(list(map(_row_of, records)), np.int64))
+    if Path(path).suffix.lower() == ".json":
+        for place, record in enumerate(records):
+            record |= {name: cells[place] for name, cells in named.items()}
+        with replacing(path) as draft:
+            text = json.dumps(records, indent=1, ensure_ascii=False, default=str)
+            draft.write_text(text + "\n", encoding="utf-8")
+        say(f"wrote {path}")
+        return
+    table: dict[str, Any] = {
+        name: np.array([record[name] for record in records]) for name in ("label", "size", "share")
+    }
+    table |= named
+    for place in range(max((len(record["columns"]) for record in records), default=0)):
+        traits = [(record["columns"][place:] or [{}])[0] for record in records]
+        for field, sources in FIELDS.items():
+            cells = (next((t[key] for key in sources if key in t), "") for t in traits)
+            table[f"{field}_{place + 1}"] = ["" if cell is None else str(cell) for cell in cells]
+    outputs.write(path, [table])

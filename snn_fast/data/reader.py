@@ -17,6 +17,7 @@ from ..runtime.arrays import Array
 from ..runtime.context import Context
 from ..runtime.spill import SpillArrays
 from ..runtime.threads import Workers, ranges
+from .frames import read_for
 from .sources import NpyFile, Sliced, Source, count_rows
 
 HEAD_ROWS = 64
@@ -72,7 +73,7 @@ class Reader:
     """With `fitting`, the metric first learns from the source, and no rows at all is an error."""
 
     def __init__(self, source: Source, metric: Metric, fitting: bool = True) -> None:
-        self.source = source
+        self.source = source = read_for(source, metric, fitting)
         self.metric = metric
         self._fitting = fitting
         if fitting:

@@ -4,6 +4,7 @@ Both are a weighted mean over columns of min(1, scale * |difference|), on cells 
 float64 codes. A categorical column has the largest scale there is.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from datetime import time
 from numbers import Number
@@ -18,6 +19,7 @@ from .base import Metric, Prepared, Space
 from .columns import in_order_of, is_table, positions_of, vector_length, vectors_in
 from .items import Items
 from .packed_bits import LowBitFirst, look_like_bits
+from .ranges import Extremes
 from .validation import check_two_dimensions, refuse_rows, suggestion
 from .value_codes import (
     MISSING,
@@ -229,8 +231,12 @@ class Gower(Hamming):
         return mask
 
     def learn(self, chunks: Callable[[], Iterable[Any]]) -> None:
-        """A column is numeric if every cell in it is a number, a time or missing."""
+        """A column is numeric if every cell in it is a number, a time or missing.
+
+        Its range leaves out wild cells, which would otherwise flatten the column.
+        """
         first_row = 0
+        extremes: defaultdict[int, Extremes] = defaultdict(Extremes)
         for chunk in chunks():
             columns = self.columns(chunk, first_row)
             if not first_row:
@@ -241,10 +247,10 @@ class Gower(Hamming):
                 found = None if is_coded else self.read(measurements_of, columns, number)
                 self.numeric[number] = found is not None
                 if found is not None:
-                    present = found[(found != MISSING) & np.isfinite(found)]
-                    self.lows[number] = present.min(initial=self.lows[number])
-                    self.highs[number] = present.max(initial=self.highs[number])
+                    extremes[number].add(found[(found != MISSING) & np.isfinite(found)])
             first_row += len(columns[0])
+        for number, seen in extremes.items():
+            self.lows[number], self.highs[number] = seen.tame()
 
 
 class TableSpace(VectorSpace):

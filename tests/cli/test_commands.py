@@ -1,7 +1,5 @@
 """From files, as people save them, to labels."""
 
-import gzip
-import lzma
 import subprocess
 import sys
 
@@ -10,97 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from cases import case
+from commands import CLEAN, LABELS, POINTS, ROWS, labels_in, with_row
 
 from snn_fast import SNN, SampledSNN, StreamingKMeans, StreamingKMedians, open_file
 from snn_fast.cli import main
-
-rng = np.random.default_rng(0)
-POINTS = (rng.normal(size=(150, 2)) + 9 * rng.integers(3, size=(150, 1))).round(3)
-LABELS = SNN().fit_predict(POINTS).tolist()
-ROWS = [f"{x},{y}" for x, y in POINTS]
-CLEAN = "\n".join(["x,y", *ROWS]) + "\n"
-
-
-@pytest.fixture
-def run(tmp_path, capsys, monkeypatch):
-    """Writes a file if given its content, runs the command, and gives the code and both streams."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(command, name, content=None, *options):
-        if content is not None:
-            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        code = main([command, str(name), *options])
-        return code, *capsys.readouterr()
-
-    return run
-
-
-def labels_in(text):
-    return [int(line.rpartition(",")[2]) for line in text.splitlines()[1:]]
-
-
-@pytest.mark.parametrize(
-    ("name", "content", "options"),
-    [
-        ("a.csv", CLEAN, []),
-        ("A [1].CSV", CLEAN.replace(",", ";"), []),
-        ("a.tsv", CLEAN.replace(",", "\t"), []),
-        ("a.csv", "\ufeff" + CLEAN.replace("\n", "\r\n"), []),
-        ("a.csv", "Survey of 2026\n\n" + CLEAN, []),
-        ("a.csv", CLEAN.replace("\n", "\n\n,\n", 9), []),
-        ("a.csv", CLEAN.partition("\n")[2], []),
-        ("a.csv", CLEAN.replace(",", ", "), []),
-        ("a.csv.gz", gzip.compress(CLEAN.encode(), mtime=0), []),
-        ("a.csv", CLEAN.replace(",", ";").replace(".", ","), ["--decimal", ","]),
-        ("a.dat", CLEAN.replace(",", " "), ["--delimiter", " "]),
-        ("a.csv", "Survey,\n" + CLEAN, ["--skip-rows", "1"]),
-        ("a.csv", CLEAN.replace("x", "é").encode("latin-1"), ["--encoding", "latin-1"]),
-        ("a.csv", CLEAN.replace("\n", ",7\n").replace("y,7", 'y,"a ""b"""'), ["--columns", "X,1"]),
-        ("a.csv", CLEAN.replace("\n", ",\n"), []),
-        ("a.csv", CLEAN.replace("\n", ",\n").replace("y,", "y,Notes"), []),
-    ],
-    ids=range(16),
-)
-def test_files_as_people_save_them(run, name, content, options):
-    code, out, err = run("cluster", name, content, *options)
-    assert (code, labels_in(out)) == (0, LABELS), err
-    assert "metric: euclidean" in err
-
-
-def with_row(number, text):
-    return "\n".join(["x,y", *ROWS[:number], text, *ROWS[number:]])
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (CLEAN.replace(",", ";").replace(".", ","), "--decimal"),
-        (CLEAN.replace(",", " "), "--delimiter"),
-        ("Survey,\n" + CLEAN, "--skip-rows"),
-        ("Survey,2026\n" + CLEAN, "--skip-rows"),
-        (with_row(40, "oops,1"), "'oops'"),
-        (CLEAN + "\n".join(ROWS * 200) + "\noops,1", "line 30152"),
-        (with_row(40, "1,2,3"), "differ"),
-        ("n,x,y\n" + "\n".join(f"{i},{row}" for i, row in enumerate(ROWS)), "--id"),
-        ("n,x,y\n" + "\n".join(f"p{i},{row}" for i, row in enumerate(ROWS)), "--id"),
-        (CLEAN.replace("x", "é").encode("latin-1"), "--encoding"),
-        (with_row(40, "−1.5,1"), "'−1.5'"),
-        (with_row(40, "  "), "only spaces"),
-        (with_row(40, "1,1\r"), "line endings"),
-        ("", "no records"),
-        ("x,y\n", "no records"),
-    ],
-    ids=range(15),
-)
-def test_nothing_is_misread_in_silence(run, content, message):
-    code, out, err = run("cluster", "a.csv", content)
-    assert (code, out) == (1, "")
-    assert message in err.splitlines()[-1]
-
-
-def test_a_table_in_a_compression_that_duckdb_lacks(run):
-    code, _, err = run("cluster", "a.csv.xz", lzma.compress(CLEAN.encode()))
-    assert (code, ".gz or .zst" in err) == (1, True)
 
 
 def test_ids_that_need_quotes_get_them(run):
@@ -115,9 +26,9 @@ def test_a_late_decimal_is_not_rounded(tmp_path):
     assert open_file(tmp_path / "a.csv").rows(np.array([30_000])).x.item() == 1.5
 
 
-def test_missing_values_are_records_and_mean_gower(run):
-    code, out, err = run("cluster", "a.csv", with_row(3, "NA,1\nNA,NA\n,"))
-    assert (code, len(labels_in(out)), "metric: gower" in err) == (0, 152, True)
+def test_missing_values_are_records_and_many_mean_gower(run):
+    code, out, err = run("cluster", "a.csv", with_row(3, "NA,1\n" * 9 + "NA,NA\n,"))
+    assert (code, len(labels_in(out)), "metric: gower" in err) == (0, 160, True)
 
 
 def test_a_table_of_words_with_no_header_keeps_its_first_row(run):
@@ -271,9 +182,8 @@ def test_packed_fingerprints_are_told_from_counts_and_pixels(run):
 
 
 @pytest.mark.filterwarnings("default")
-def test_a_column_that_drowns_the_others_is_named(run):
+def test_a_column_that_drowns_the_others_under_a_given_distance_is_named(run):
     content = "age,income\n" + "\n".join(f"{x},{1000 * y}" for x, y in POINTS)
-    assert all(
-        "'income' varies" in run(name, "a.csv", content)[2] for name in ("cluster", "kmeans")
-    )
-    assert "warning" not in run("cluster", "a.csv", CLEAN)[2]
+    assert "'income' varies" in run("cluster", "a.csv", content, "--max-distance", "900")[2]
+    assert "warning" not in run("cluster", "a.csv", None, "--max-distance", ".1", "--scale")[2]
+    assert "warning" not in run("cluster", "a.csv", CLEAN, "--max-distance", "2")[2]

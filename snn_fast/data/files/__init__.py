@@ -1,82 +1,104 @@
-"""Files as sources. A text file is parsed once, and its rows are spooled for later passes."""
+"""Files as sources.
+
+Python's codecs turn bytes into text (`text`), DuckDB splits it into cells (`delimited`, `typed`),
+and one rule gives each column its type and role (`data.columns`).
+"""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...runtime.scratch import PathLike
-from ...runtime.spool import Spool
-from ..sources import NpyFile, Source, Spooled, source_of
-from . import lines, tables
-from .columns import Choice
-from .delimited import Dialect
+from ...runtime.scratch import PathLike, private_folder, scratch_root
+from ..columns import Choice, are_smiles
+from ..reading import Reading
+from ..sources import NpyFile, Source, source_of
+from . import arrays, layout, lines, molecules, text
+from .delimited import LEAST_HEAD_LINES, Hints, TextTable, peek
+from .formats import FORMATS, TABLES, format_of
+from .records import Options, Records
+from .tables import read_table
+from .text import Batch
+from .typed import JsonTable, ParquetTable
+from .workbook import read_sheet
 
-LINE_FORMATS = {
-    ".txt": lines.read_strings,
-    **dict.fromkeys((".fasta", ".fa", ".faa", ".fna"), lines.read_fasta),
-    ".fps": lines.read_fps,
+LINE_READERS = {
+    "lines": (lines.read_strings, "strings"),
+    "fasta": (lines.read_fasta, "strings"),
+    "fastq": (lines.read_fastq, "strings"),
+    "fps": (lines.read_fps, "fingerprints"),
 }
-TABLE_FORMATS = (".csv", ".tsv", ".tab", ".parquet", ".pq")
-
-
-class Records(Spooled):
-    """A parsed file. `ids` fills up, chunk by chunk, as the rows are first read."""
-
-    def __init__(
-        self, chunks: Iterator[tuple[Any, Any]], kind: str, scratch_dir: PathLike | None
-    ) -> None:
-        self.kind, self.ids = kind, Spool(scratch_dir)
-        self.id_name: str | None = None
-        super().__init__(self._without_ids(chunks), scratch_dir)
-
-    def _without_ids(self, chunks: Iterator[tuple[Any, Any]]) -> Iterator[Any]:
-        for rows, ids in chunks:
-            if ids is not None:
-                self.id_name = getattr(ids, "name", "id")
-                self.ids.append(ids)
-            yield rows
 
 
 def open_file(
     path: PathLike,
     *,
+    format: str | None = None,
     columns: Sequence[str] | None = None,
     exclude: Sequence[str] = (),
     id: str | None = None,
+    count: str | None = None,
+    place: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    numeric: Sequence[str] = (),
+    date_format: str | Mapping[str, str] | Sequence[str] = (),
+    merge_categories: bool = True,
     delimiter: str | None = None,
-    decimal: str = ".",
+    decimal: str | None = None,
     skip_rows: int | None = None,
     header: bool | None = None,
     missing: Sequence[str] = (),
-    encoding: str = "utf-8",
+    encoding: str | None = None,
+    sheet: str | int | None = None,
+    key: str | None = None,
     prefer_places: bool = False,
     drop_empty: bool = False,
     scratch_dir: PathLike | None = None,
 ) -> Source:
     """Open a file as a source, with more say than passing its path gives.
 
-    The name's ending gives the format: ``.npy``, ``.csv``, ``.tsv``, ``.parquet``, ``.txt``,
-    ``.fasta`` or ``.fps``. A text file may also end in ``.gz``.
+    Columns are given by their names, in any letter case, or by their positions from 0. Printing
+    the source reads it, and shows each column's type and role and the lines that were skipped.
 
     Parameters
     ----------
     path : path
+        A file, a folder of Parquet files, or ``"-"`` for standard input.
+    format : str, optional
+        If the name's ending does not give it: ``"csv"``, ``"lines"``, ``"jsonl"``, ``"parquet"``,
+        ``"xlsx"``, ``"fasta"``, ``"fastq"``, ``"fps"``, ``"smiles"``, ``"sdf"``, ``"h5ad"``,
+        ``"npy"`` or ``"npz"``.
     columns, exclude : sequence of str, optional
-        A table's columns to use, or to leave out: names in any letter case, or positions from 0.
+        A table's columns to use, or to leave out.
     id : str, optional
         The column that names the records. It is not clustered.
+    count : str, optional
+        The column that says how many equal rows each record stands for. It is not clustered, and
+        the source's ``counts`` can be passed to `fit` as `sample_weight`.
+    place : pair of str, optional
+        The latitude's and the longitude's columns, which are then the only ones used.
+    categorical, numeric : sequence of str, optional
+        Columns to read as categories, or as numbers, whatever their cells look like.
+    date_format : str or dict, optional
+        A :meth:`~datetime.datetime.strptime` format for the dates, or one for each of some columns.
+    merge_categories : bool, default=True
+        Whether categories that differ only in letter case or spaces are one.
     delimiter : str, optional
-        The separator of a text table, if it is not found by itself. With it, any text file is
-        read as a table.
-    decimal : {".", ","}, default="."
+        The separator of a text table. With it, any text file is read as a table.
+    decimal : {".", ","}, optional
     skip_rows : int, optional
-        Lines above the header, or above the first record.
+        Lines to pass over before anything is read.
     header : bool, optional
-        Whether a text table's first line names its columns.
+        Whether a text table has a line that names its columns.
     missing : sequence of str, optional
-        What else means a missing value, beside nothing, NA, N/A, NaN and NULL.
-    encoding : str, default="utf-8"
+        What else means a missing value, beside nothing, NA, N/A, NaN, NULL and ``?``.
+    encoding : str, optional
+        Any that Python knows. The default is UTF-8.
+    sheet : str or int, optional
+        A workbook's sheet. The default is the one with the most rows.
+    key : str, optional
+        The array of a ``.npz`` file, or ``"X"`` or an entry of ``obsm`` in a ``.h5ad`` file.
     prefer_places : bool, default=False
         If columns are named as latitude and longitude, use those two, in that order.
     drop_empty : bool, default=False
@@ -86,35 +108,117 @@ def open_file(
         Where the parsed rows are kept.
     """
     path = Path(path)
-    if not path.is_file():
+    if path != text.STANDARD_INPUT and not path.exists():
         raise FileNotFoundError(
             f"there is no file {path}" + " (a str is taken for a path)" * (not path.suffix)
         )
-    name = Path(path.name.lower())
-    ending = (name.with_suffix("") if name.suffix in (*lines.OPENERS, ".zst") else name).suffix
-    if ending in TABLE_FORMATS and name.suffix in (".bz2", ".xz"):
-        raise ValueError(f"cannot read {path}: a table may be compressed as .gz or .zst only")
-    if ending in TABLE_FORMATS or (delimiter is not None and ending != ".npy"):
-        choice = Choice(columns, exclude, id, prefer_places, drop_empty)
-        text = Dialect(delimiter, decimal, skip_rows, header, missing, encoding)
-        chunks = tables.read_table(path, None if ending in (".parquet", ".pq") else text, choice)
-        return Records(chunks, "table", scratch_dir)
-    if columns or exclude or id:
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"--decimal must be '.' or ',', not {decimal!r}")
+    if place and len(place) != 2:
+        raise ValueError(f"--place takes two columns, latitude and longitude; got {place!r}")
+    if isinstance(date_format, Mapping):
+        date_format = [f"{name}={form}" for name, form in date_format.items()]
+    choice = Choice(
+        columns=_several(columns),
+        exclude=_several(exclude),
+        id=id,
+        count=count,
+        place=place,
+        categorical=_several(categorical),
+        numeric=_several(numeric),
+        date_format=_several(date_format),
+        decimal=decimal,
+        missing=_several(missing),
+        merge_categories=merge_categories,
+        prefer_places=prefer_places,
+        drop_empty=drop_empty,
+    )
+    names_columns = bool(columns or exclude or place) or id is not None or count is not None
+    format = format_of(path, format, delimiter is not None, names_columns or header is not None)
+    if format is not None and format not in TABLES and names_columns:
         raise ValueError(f"{path} is not a table, so it has no columns to choose by name")
-    if name.suffix == ".npy":
+    if format == "npy":
         return NpyFile(path)
-    if ending not in LINE_FORMATS or name.suffix == ".zst":
-        known = ", ".join([".npy", *TABLE_FORMATS, *LINE_FORMATS])
-        raise ValueError(
-            f"cannot tell the format of {path}: its name should end in one of {known}. For a text"
-            " table of another name, give --delimiter"
+    options = Options(delimiter, header, skip_rows, encoding, sheet, key)
+    read = partial(_read, path, format)
+    return Records(read, text.named(path), options, Reading(choice), scratch_dir)
+
+
+def _several(given: Any) -> list[Any]:
+    return [given] if isinstance(given, str | int) else list(() if given is None else given)
+
+
+def _read(path: Path, format: str | None, records: Records) -> Iterator[Batch]:
+    """The file's batches. This also says what kind of rows the records have."""
+    account, title, options = records.account, records.title, records.options
+    if format == "npz":
+        yield arrays.read_npz(path, options.key, account)
+        return
+    if format == "h5ad":
+        records.kind = "coordinates"
+        yield from arrays.read_h5ad(path, options.key, account, bool(records.keep))
+        return
+    if format == "parquet":
+        yield from read_table(ParquetTable(path), records)
+        return
+    hints = Hints(options.delimiter, records.reading.choice.decimal, options.header)
+    skip_rows = options.skip_rows or 0
+    if format == "xlsx":
+        blocks = read_sheet(path, options.sheet, skip_rows, account)
+        hints = hints._replace(delimiter=",")
+    else:
+        blocks = text.read_blocks(
+            path, options.encoding or "utf-8", skip_rows, account, format == "csv"
         )
-    records = LINE_FORMATS[ending](lines.numbered_lines(path, encoding, skip_rows or 0), path)
-    return Records(records, "fingerprints" if ending == ".fps" else "strings", scratch_dir)
+    _, head, blocks = peek(blocks)
+    if not any(map(str.strip, head)) and len(head) < LEAST_HEAD_LINES:
+        return
+    if format in (None, "text"):
+        format = _format_by_content(head, path, format == "text", records.reading)
+    if format in LINE_READERS:
+        read, records.kind = LINE_READERS[format]
+        yield from read(blocks, title, account)
+    elif format in ("smiles", "sdf"):
+        records.kind = "fingerprints"
+        parse = molecules.read_sdf if format == "sdf" else molecules.read_smiles
+        yield from parse(blocks, title, account, records.reading.skips_molecules)
+    else:
+        with private_folder(scratch_root(records.scratch_dir)) as folder:
+            if format == "jsonl":
+                yield from read_table(JsonTable(blocks, title, account, folder), records)
+            else:
+                yield from read_table(TextTable(blocks, title, hints, account, folder), records)
+
+
+def _format_by_content(head: list[str], path: Path, is_txt: bool, reading: Reading) -> str:
+    """Of a ``.txt`` file, standard input, or a name that tells nothing."""
+    metric = reading.choice.metric
+    filled = [line.strip() for line in head if line.strip()]
+    is_piped = path == text.STANDARD_INPUT
+    if is_piped and filled:
+        marks = {">": "fasta", "{": "jsonl", "#FPS": "fps"}
+        marks |= {"@": "fastq"} if "".join(filled[2:3]).startswith("+") else {}
+        for mark, format in marks.items():
+            if filled[0].startswith(mark):
+                return format
+    if metric in ("levenshtein", "callable") or not filled:
+        return "lines"
+    if metric in (None, "tanimoto", "jaccard") and are_smiles([line.split()[0] for line in filled]):
+        return "smiles"
+    if metric is not None or layout.is_table(head, reading.choice.decimal):
+        return "csv"
+    if not is_txt and not is_piped:
+        raise ValueError(
+            f"cannot tell the format of {path}; give --format, one of {', '.join(FORMATS)}"
+        )
+    return "lines"
 
 
 def open_source(X: Any, scratch_dir: PathLike | None = None, read_once: bool = False) -> Source:
     """Any form of `X`. With `read_once`, the caller promises one pass, so nothing is spooled."""
     if isinstance(X, str | os.PathLike):
         return open_file(X, scratch_dir=scratch_dir)
+    if hasattr(X, "obsm") and hasattr(X, "obs"):  # AnnData
+        key = arrays.embedding_key(list(X.obsm), None, "the AnnData")
+        X = X.X if key == "X" else X.obsm[key]
     return source_of(X, scratch_dir, read_once)

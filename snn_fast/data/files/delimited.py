@@ -1,172 +1,221 @@
-"""Queries on a CSV or TSV file."""
+"""A text table. Its records' lines are copied to scratch as plain UTF-8, for DuckDB to split."""
 
 import glob
-from collections.abc import Sequence
-from functools import cached_property
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...runtime.extras import need
-from . import csv_checks
-from .database import quoted
+from ...runtime.scratch import writing_to
+from . import layout
+from .database import Table, literal
+from .text import Account, Blocks
 
-MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A")
-CHECKED_VECTORS = 10  # of 2,048 rows: as many as DuckDB looks at to choose the types
-
-
-class Dialect(NamedTuple):
-    delimiter: str | None
-    decimal: str
-    skip_rows: int | None
-    header: bool | None
-    missing: Sequence[str]
-    encoding: str
+HEAD_LINES, LEAST_HEAD_LINES, TAIL_LINES = 300, 40, 30
+HEAD_CHARACTERS = 1 << 17
+DELIMITER_NAMES = {"\\t": "\t", "tab": "\t", "space": " "}
+SPACES = re.compile(r'("[^"]*")|^ +| +$|( ) +', re.M)
+LONGEST_ROW = 1 << 22  # bytes, which DuckDB buffers a few times over
+OPEN_QUOTE = "has a quote that is not closed; mend it, or if the file is cut short, copy it again"
 
 
-def cleaned(cell: str) -> str:
-    """Padding, the kind of space and the way that an accent is stored are not content."""
-    return f"nullif(nfc_normalize(trim(replace({cell}, chr(160), ' '))), '')"
+class Hints(NamedTuple):
+    """What the user has said about the layout."""
+
+    delimiter: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
 
 
-class CsvQuery:
-    """A call of DuckDB's read_csv, with the dialect and the types that its sniffer found."""
+def peek(blocks: Blocks) -> tuple[int, list[str], Blocks]:
+    """The first line's number, the first lines with their ends, and all the blocks again."""
+    taken: list[tuple[int, str]] = []
+    while sum(text.count("\n") for _, text in taken) < LEAST_HEAD_LINES:
+        if (block := next(blocks, None)) is None:
+            break
+        taken.append(block)
+    text = "".join(text for _, text in taken)
+    n_lines = min(max(text.count("\n", 0, HEAD_CHARACTERS), LEAST_HEAD_LINES), HEAD_LINES)
+    lines = [found[0] for found in islice(re.finditer(r".+\n?|\n", text), n_lines)]
+    return taken[0][0] if taken else 1, lines, chain(taken, blocks)
 
-    def __init__(self, connection: Any, path: Path, dialect: Dialect) -> None:
-        if dialect.decimal not in (".", ","):
-            raise ValueError(f"--decimal must be '.' or ',', not {dialect.decimal!r}")
-        self.connection, self.pattern = connection, glob.escape(str(path.absolute()))
-        missing = [*MISSING, *dialect.missing]
-        given: dict[str, Any] = {
-            "delim": {"\\t": "\t", "tab": "\t", "space": " "}.get(
-                dialect.delimiter or "", dialect.delimiter
-            ),
-            "skip": dialect.skip_rows,
-            "header": dialect.header,
-            "decimal_separator": dialect.decimal,
-            "encoding": dialect.encoding,
-            "comment": "",
-            "quote": '"',
-            "nullstr": missing
-            + [f" {word}" for word in missing if dialect.delimiter not in (" ", "space")],
-            "hive_partitioning": False,
-            "buffer_size": 1 << 22,
-            # With no integers among these, a late decimal is never rounded to fit its column.
-            "auto_type_candidates": ["DOUBLE", "DATE", "TIMESTAMP", "TIMESTAMPTZ", "VARCHAR"],
-        }
-        self.options = {name: value for name, value in given.items() if value is not None}
-        found = self._sniff()
-        if (
-            dialect.decimal == found["Delimiter"]
-            and found["SkipRows"]
-            and dialect.delimiter is None
-        ):
-            self.options["delim"] = ";"  # the commas that DuckDB split on are decimal marks
-            found = self._sniff()
-        if dialect.header is None and (header := self._has_header()) != found["HasHeader"]:
-            self.options["header"] = header
-            found = self._sniff()
-        self.types = {column["name"]: column["type"] for column in found["Columns"]}
-        csv_checks.check_layout(
-            path, dialect, found["SkipRows"], found["HasHeader"], list(self.types)
+
+def column_names(header: list[str], width: int) -> list[str]:
+    names: dict[str, None] = {}
+    for place, given in enumerate((header + [""] * width)[:width]):
+        name = stem = given or f"column{place:0{len(str(width - 1))}}"
+        copies = 0
+        while name in names:
+            copies += 1
+            name = f"{stem}_{copies}"
+        names[name] = None
+    return list(names)
+
+
+class TextTable(Table):
+    def __init__(
+        self, blocks: Blocks, title: str, hints: Hints, account: Account, folder: Path
+    ) -> None:
+        self.title, self.account, self.path = title, account, folder / "records.csv"
+        self.first_line, lines, blocks = peek(blocks)
+        if not any(map(str.strip, lines)):
+            raise ValueError(f"{title} has no records")
+        delimiter = DELIMITER_NAMES.get(hints.delimiter or "", hints.delimiter or None)
+        self.dialect = layout.find_dialect(lines, delimiter, hints.decimal)
+        self.delimiter = self.dialect.delimiter
+        rows = list(self.dialect.rows(lines))
+        if self.delimiter == "\t" and len(rows) < len(lines):  # a bare quote may have joined lines
+            bare = list(layout.Dialect("\t", quote="").rows(lines))
+            rows = bare if layout.splits_evenly(lines[2:], layout.usual_width(bare)) else rows
+        body = layout.Body(rows)
+        top = layout.find_top(rows, body, hints.header, self._line)
+        self._account_for_top(rows, top)
+        self.header = top.header.cells if top.header else []
+        n_named = max((place + 1 for place, name in enumerate(self.header) if name), default=0)
+        if self.header and self.header[0].startswith("# "):  # as NumPy writes it
+            self.header = [self.header[0][2:], *self.header[1:]]
+        self.names = column_names(self.header, max(body.width, n_named))
+        self.types = ["VARCHAR"] * len(self.names)
+        self.n_needed = max(body.used[-1] + 1, n_named)
+        self.first_line += top.first_line
+        with writing_to(folder):
+            self._copy(blocks)
+            self._cut_footer(body)
+        if self.delimiter == "\t" and self.has_quotes:
+            with self._open() as file:
+                if layout.splits_evenly(file, len(self.names)):
+                    self.dialect.quote = ""
+        self.source = self._source()
+
+    def _line(self, line: int) -> str:
+        return f"line {self.first_line + line} of {self.title}"
+
+    def _open(self) -> Any:
+        return open(self.path, encoding="utf-8", newline="\n")
+
+    def _account_for_top(self, rows: list[layout.Row], top: layout.Top) -> None:
+        self.account.is_text_table = True
+        ends = [row.line for row in rows[1:]] + [top.first_line]
+        for row, end in zip(rows, ends, strict=True):
+            if row.line >= top.first_line:
+                break
+            if top.header and row.line == top.header.line:
+                self.account.header_line = self.first_line + row.line
+            else:
+                self.account.skipped["above the records" if row.filled else "blank"] += (
+                    end - row.line
+                )
+
+    def _copy(self, blocks: Blocks) -> None:
+        self.n_lines, self.has_quotes, self._tail = 0, False, ""
+        with open(self.path, "w", encoding="utf-8", newline="\n") as file:
+            for number, text in blocks:
+                if number < self.first_line:
+                    pieces = text.split("\n", self.first_line - number)
+                    text = pieces[-1] if len(pieces) > self.first_line - number else ""
+                if self.delimiter == " " and re.search(r"  | $|^ ", text, re.M):
+                    text = SPACES.sub(r"\1\2", text)
+                file.write(text)
+                self.has_quotes |= '"' in text
+                self._tail = text if len(text) > HEAD_CHARACTERS else self._tail + text
+                last = number + text.count("\n") if number >= self.first_line else None
+                self.n_lines = self._tail.count("\n") if last is None else last - self.first_line
+        self.n_lines += not self._tail.endswith("\n") and bool(self._tail)
+
+    def _cut_footer(self, body: layout.Body) -> None:
+        def sums(n_left_out: int) -> dict[int, float]:
+            with self._open() as file:
+                rows = self.dialect.rows(islice(file, self.n_lines - n_left_out))
+                return layout.column_sums(rows, body)
+
+        *whole, last = self._tail.rsplit("\n", TAIL_LINES)
+        lines = [f"{line}\n" for line in whole] + [last] * bool(last)
+        reasons = layout.count_footer(lines, self.dialect, body, sums)
+        self.account.skipped.update(reasons)
+        self.n_lines -= len(reasons)
+        n_bytes = len("".join(lines[len(lines) - len(reasons) :]).encode())
+        with open(self.path, "r+b") as file:
+            file.truncate(self.path.stat().st_size - n_bytes)
+
+    def _source(self) -> str:
+        """A cell that a short line lacks is null, and an empty one is not."""
+        width, dialect = len(self.names), self.dialect
+        fields = ", ".join(f"'c{place}': 'VARCHAR'" for place in range(width + 1))
+        quote = dialect.quote if self.has_quotes else ""
+        scan = (
+            f"read_csv({literal(glob.escape(str(self.path)))}, auto_detect = false, header = false,"
+            f" columns = {{{fields}}}, delim = {literal(dialect.delimiter)}, new_line = '\\n',"
+            f" quote = {literal(quote)}, escape = {literal(dialect.escape if quote else '')},"
+            f" null_padding = true, nullstr = chr(0), parallel = {not quote},"
+            f" hive_partitioning = false, buffer_size = {LONGEST_ROW},"
+            f" max_line_size = {LONGEST_ROW})"
         )
-        self.options |= {
-            "delim": found["Delimiter"],
-            "skip": int(found["SkipRows"]),
-            "header": bool(found["HasHeader"]),
-        }
-        if found["DateFormat"] == "%Y-%m-%d":  # or a later row's time of day would be cut off
-            self.types |= dict.fromkeys(self._of_type("DATE"), "TIMESTAMP")
-        self.empty_columns = self._settle_blank_columns()
-
-    def _of_type(self, kind: str) -> list[str]:
-        return [name for name in self.types if self.types[name] == kind]
-
-    def run(
-        self,
-        select: str,
-        function: str = "read_csv",
-        rest: str = "",
-        outer: str = "*",
-        **changed: Any,
-    ) -> Any:
-        options = self.options | changed
-        arguments = "".join(f", {name} = ${name}" for name in options)
-        query = f"SELECT {outer} FROM (SELECT {select} FROM {function}($pattern{arguments}) {rest})"
-        return self.connection.cursor().execute(query, options | {"pattern": self.pattern})
-
-    def _sniff(self) -> Any:
-        self.found = self.run("*", "sniff_csv").df().iloc[0]
-        return self.found
-
-    def _has_header(self) -> bool:
-        """Where every column is text, DuckDB only looks at whether the first line has a gap."""
-        if any(column["type"] != "VARCHAR" for column in self.found["Columns"]):
-            return bool(self.found["HasHeader"])
-        changed: dict[str, Any] = {"header": False, "skip": int(self.found["SkipRows"])}
-        lines = self.run("*", rest="LIMIT 20000", all_varchar=True, **changed).df()
-        lines = lines.dropna(axis=1, how="all")
-        if lines.empty or (lines.iloc[0].hasnans and not self.found["HasHeader"]):
-            return False
-        return bool(2 * (lines.iloc[1:] == lines.iloc[0]).any().sum() <= lines.shape[1])
-
-    def _settle_blank_columns(self) -> list[str]:
-        """Columns that begin blank were taken for text. Returns those that stay blank."""
-
-        def count(names: list[str], cell: str, rest: str = "") -> dict[str, int]:
-            if not names:
-                return {}
-            cells = [
-                cell.format(cleaned(quoted(name))) + f" AS c{i}" for i, name in enumerate(names)
-            ]
-            found = self.run(
-                ", ".join(cells), rest=rest, outer="count(COLUMNS(*))", all_varchar=True
+        cells = [f"c{place}" for place in range(width + 1)]
+        if self.has_quotes and not quote:
+            unquoted = (
+                f"""CASE WHEN regexp_full_match({c}, '"([^"]|"")*"')"""
+                f""" THEN replace({c}[2:-2], '""', '"') ELSE {c} END AS {c}"""
+                for c in cells
             )
-            return dict(zip(names, found.fetchone(), strict=True))
-
-        names = self._of_type("VARCHAR")
-        for n_rows in (100, 2048 * CHECKED_VECTORS - 1):  # the first few clear nearly every column
-            names = [name for name, n in count(names, "{}", f"LIMIT {n_rows}").items() if not n]
-        filled = count(names, "{}")
-        late = [name for name in names if filled[name]]
-        for name, n_numbers in count(late, "try_cast(replace({}, ',', '.') AS DOUBLE)").items():
-            if n_numbers > csv_checks.MOSTLY * filled[name]:
-                self.types[name] = "DOUBLE"
-        return [name for name in names if not filled[name]]
-
-    def read(self, used: list[str], id_name: str | None) -> Any:
-        """The used columns, the id as it was written, and whether all the others are blank."""
-        others = [name for name in self.types if name not in used]
-        options: dict[str, Any] = {"types": self.types | dict.fromkeys(others, "VARCHAR")}
-        cells = {name: quoted(name) for name in used}
-        if id_name is not None:
-            options["types"][id_name] = "VARCHAR"
-        if id_name in cells:
-            text, kind = cells[id_name], self.types[id_name]
-            text = f"replace({text}, $decimal_separator, '.')" if kind == "DOUBLE" else text
-            cells[id_name] = f"CAST({text} AS {kind})"
-        select = [
-            f"{cleaned(cell) if self.types[name] == 'VARCHAR' else cell} AS c{number}"
-            for number, (name, cell) in enumerate(cells.items())
+            scan = f"(SELECT {', '.join(unquoted)} FROM {scan})"
+        is_short = f"c{self.n_needed - 1} IS NULL"
+        everything = f"concat({', '.join(cells)})"
+        # The first test of each pair is quick, and rules out nearly every row.
+        kinds = [
+            f"WHEN c0 < '!' AND NOT regexp_matches({everything}, '[^\\s\\pZ]') THEN 'blank'",
+            f"WHEN {is_short} AND starts_with(c0, '#') THEN 'as comments'",
+            f"WHEN {is_short} OR (c{width} IS NOT NULL AND trim(c{width}) <> '') THEN 'uneven'",
         ]
-        blank = " AND ".join(f"nullif(trim({quoted(name)}), '') IS NULL" for name in others)
-        select += [f"{quoted(id_name)} AS id"] if id_name is not None else []
-        return self.run(", ".join([*select, f"{blank or 'true'} AS blank"]), **options)
+        if width > 1 and any(not name.isdecimal() for name in self.header if name):
+            repeat = f"c0 = {literal(self.header[0])} AND {everything}"
+            kinds.append(
+                f"WHEN {repeat} = {literal(''.join(self.header))} THEN 'as the header again'"
+            )
+        return f"(SELECT *, CASE {' '.join(kinds)} END AS skipped FROM {scan})"
 
-    @cached_property
-    def empty_rows(self) -> Any:
-        """The numbers of the rows that hold nothing, not even a word for a missing value."""
-        cells = " || ".join(f"coalesce(trim({quoted(name)}), '')" for name in self.types)
-        return self._as_written(f"nullif(({cells}) = '', false)").index
+    def _rows(self) -> Iterator[layout.Row]:
+        """Those that DuckDB numbers."""
+        with self._open() as file:
+            yield from (row for row in self.dialect.rows(file) if row.cells)
 
-    def missing_words(self, name: str) -> Any:
-        """By row, the words such as NA that the column holds. As ids, they mean what they say."""
-        words = ", ".join("'" + word.replace("'", "''") + "'" for word in self.options["nullstr"])
-        return self._as_written(f"CASE WHEN {quoted(name)} IN ({words}) THEN {quoted(name)} END")
+    def where(self, row: int) -> str:
+        found = next(islice(self._rows(), row, None), None)
+        return self._line(found.line) if found else self.title
 
-    def _as_written(self, cell: str) -> Any:
-        """The values that are not null, by row, where no word stands for a missing value."""
-        found, pieces, start = self.run(cell, all_varchar=True, nullstr=""), [], 0
-        while len(chunk := found.fetch_df_chunk(64).iloc[:, 0]):
-            pieces.append(chunk.set_axis(range(start, start + len(chunk))).dropna())
-            start += len(chunk)
-        return need("pandas", "cli").concat(pieces)
+    def refuse_uneven(self, row: int) -> None:
+        rows = list(islice(self._rows(), row, row + 2))
+        n_cells, width = len(rows[0].cells), len(self.names)
+        if len(rows) == 1 and n_cells < width:
+            advice = "the file seems to be cut short"
+        else:
+            advice = "mend it, or if the wrong separator was found, give --delimiter"
+        raise ValueError(
+            f"{self._line(rows[0].line)} has {n_cells} column{'s' * (n_cells != 1)}, and so differs"
+            f" from the {width} of the others; {advice}"
+        )
+
+    def explain(self, message: str) -> str:
+        """DuckDB does not count a line break within a cell, so the line is found again."""
+        if "Expected Number of Columns" in message:
+            widths = (len(row.cells) for row in self._rows())
+            row = next((i for i, width in enumerate(widths) if width > len(self.names) + 1), None)
+            if row is not None:
+                self.refuse_uneven(row)
+        line = re.search(r"CSV Error on Line: (\d+)", message)
+        where = self._line(int(line[1]) - 1) if line else self.title
+        if "quote" in message.partition("Possible fixes")[0] or "state machine" in message:
+            return f"{where} or one soon after {OPEN_QUOTE}"
+        return f"cannot read {where}: {message.splitlines()[0]}"
+
+    def finish(self, n_rows: int) -> None:
+        """DuckDB passes over empty lines, and in silence over a last quote that is not closed."""
+        n_empty = self.n_lines - n_rows
+        if n_empty and self.has_quotes:
+            with self._open() as file:
+                rows = Counter(bool(cells) for cells in self.dialect.reader(file))
+            if rows[True] != n_rows:
+                raise ValueError(f"{self.where(n_rows)} {OPEN_QUOTE}")
+            n_empty = rows[False]
+        self.account.skipped["blank"] += n_empty

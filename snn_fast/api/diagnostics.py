@@ -3,8 +3,8 @@
 import math
 import warnings
 
-from ..clustering.label_map import Labels
-from ..clustering.peaks import Peaks
+from ..clustering.communities import Communities
+from ..clustering.label_map import Labels, Rule
 from ..clustering.thresholds import Thresholds
 from ..metrics import Metric
 from ..neighbors.lists import ListSpec
@@ -19,19 +19,23 @@ class ClusteringWarning(UserWarning):
     """The result suggests that a parameter does not suit the data."""
 
 
-def warn_if_useless(
-    labels: Labels, rule: Thresholds | Peaks, spec: ListSpec, metric: Metric | None
-) -> None:
+def warn_if_ignored(names: list[str], method: str) -> None:
+    if names:
+        problem = (
+            f"the other parameters choose method={method!r}, which ignores {' and '.join(names)}"
+        )
+        warnings.warn(f"{problem}; unset one or the other", ClusteringWarning, stacklevel=3)
+
+
+def warn_if_useless(labels: Labels, rule: Rule, spec: ListSpec, metric: Metric | None) -> None:
     if advice := diagnose(labels, rule, spec, metric):
         warnings.warn(advice, ClusteringWarning, stacklevel=3)
 
 
-def diagnose(
-    labels: Labels, rule: Thresholds | Peaks, spec: ListSpec, metric: Metric | None
-) -> str | None:
+def diagnose(labels: Labels, rule: Rule, spec: ListSpec, metric: Metric | None) -> str | None:
     """Advice, if the result is almost only noise, or one cluster and crumbs."""
     n_rows, is_fixed = len(labels.of_row), isinstance(rule, Thresholds)
-    if n_rows < JUDGED_ROWS:
+    if n_rows < JUDGED_ROWS or getattr(rule, "n_clusters", None):
         return None
     if labels.n_clustered <= (1 - MOSTLY_NOISE) * n_rows:
         settings = vars(rule)
@@ -39,8 +43,8 @@ def diagnose(
         steps = [f"lower {name} from {settings[name]:g}" for name in names]
         if spec.max_distance < math.inf:
             steps.append(f"raise max_distance from {spec.max_distance:g}")
-        if (rule.min_size or 0) > 2:
-            steps.append(f"lower min_cluster_size from {rule.min_size}")
+        if (settings["min_size"] or 0) > 2:
+            steps.append(f"lower min_cluster_size from {settings['min_size']}")
         steps.append(f"raise n_neighbors from {spec.k}")
         return f"{1 - labels.n_clustered / n_rows:.0%} of the rows are noise; {', or '.join(steps)}"
     wants_limit = metric is not None and metric.takes_strings and spec.max_distance == math.inf
@@ -54,7 +58,9 @@ def diagnose(
             )
         elif wants_limit:
             advice = "set max_distance to 1 or 2 edits, which groups near-duplicates"
+        elif isinstance(rule, Communities):
+            advice = f"raise resolution from {rule.resolution:g}"
         else:
-            advice = f"lower n_neighbors from {spec.k}, or lower min_cluster_size"
+            advice = "set n_clusters, or cut the model at more of them"
         return f"one cluster holds {labels.largest / n_rows:.0%} of the rows; to split it, {advice}"
     return None

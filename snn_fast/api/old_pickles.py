@@ -91,6 +91,8 @@ def migrate(instance: Saveable, old: State) -> State:
     if centers is not None:
         state["centers"] = (centers.values, centers.offsets)
     if isinstance(instance, SNN) and fitted is not None:
+        is_automatic = old["min_shared"] == "auto" and not (old["min_overlap"] or old["min_links"])
+        old["method_"] = "peaks" if is_automatic else "threshold"  # that version's automatic rule
         state |= _stand_alone(fitted, old, metric)
     return state
 
@@ -139,12 +141,7 @@ class KnownLabels:
     def cluster(self, graph: Graph) -> Clustering:
         numbers = np.arange(self.n_clusters, dtype=np.int32)
         labels = Labels(self.labels, self.n_clusters, 0, 0)
-        return _SharedNumbers(labels, GIVEN, np.empty(0), numbers, numbers)
-
-
-class _SharedNumbers(Clustering):
-    def numbers_in(self, part: Part) -> Array:
-        return np.append(self.numbers, np.int32(-1))
+        return Clustering(labels, GIVEN, None, numbers, numbers)
 
 
 def _stand_alone(fitted: Any, attributes: State, state: State | None) -> State:
@@ -157,7 +154,9 @@ def _stand_alone(fitted: Any, attributes: State, state: State | None) -> State:
         context = Context(workers, attributes["memory_limit"])
 
         def search(given: Reader | Neighborhood, spec: ListSpec) -> pipeline.Fit:
-            return pipeline.fit(given, lambda _: spec, rule, fitted.algorithm, context)
+            return pipeline.fit(
+                given, pipeline.Job(lambda _: spec, rule, fitted.algorithm, context)
+            )
 
         try:
             given = _data(fitted, None if state is None else restore_metric(state), spec, workers)

@@ -2,19 +2,24 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from .._core.graph import merging
-from ..graph.parts import Field, Graph, Part
+from ..graph.basins import look_up
+from ..graph.parts import REACHES, Field, FirstStep, Graph, Part
 from ..neighbors.repeats import check_count
 from ..runtime.arrays import Array, offsets_of
 from ..runtime.spill import SpillArrays
 from ..runtime.threads import Workers
+from .levels import Levels
 
 NOISE = -1
 UNNUMBERED = -2  # a cluster that is yet to appear
 ALONE = -2  # the partial label of a surplus row, which is on nobody's list
+# A new item joins its nearest point's cluster within this many times that point's reach.
+REACH_ALLOWANCE = 2.0
 
 
 @dataclass
@@ -26,6 +31,10 @@ class Labels:
     n_clustered: int  # rows
     largest: int
 
+    @staticmethod
+    def of(of_row: Array, sizes: Array) -> "Labels":
+        return Labels(of_row, len(sizes), int(sizes.sum()), int(sizes.max(initial=0)))
+
 
 @dataclass
 class Clustering:
@@ -33,17 +42,36 @@ class Clustering:
 
     labels: Labels
     partial: Field
-    offsets: Array  # where each part's partial labels start among the roots
+    offsets: Array | None  # where each part's partial labels start among the roots, if not at 0
     roots: Array
     numbers: Array  # each root's label
+    method: str = "threshold"
+    reaches: Field = REACHES  # for new items
+    homes: Field | None = None  # partial labels in which noise has the label that it lies by
+    inside: Field | None = None  # the share of each point's links that stays in its cluster
+    levels: Levels | None = None
+    exemplars: Array | None = None  # the rank of one point in each of the hierarchy's best clusters
 
     def numbers_in(self, part: Part) -> Array:
         """The label for each of the part's partial labels. At -1, it has noise."""
-        roots = self.roots[self.offsets[part.number] : self.offsets[part.number + 1]]
+        roots = self.roots
+        if self.offsets is not None:
+            roots = roots[self.offsets[part.number] : self.offsets[part.number + 1]]
         return np.append(np.maximum(self.numbers[roots], NOISE), np.int32(NOISE))
 
-    def of_points(self, part: Part) -> Array:
-        return self.numbers_in(part).take(part.get(self.partial, mapped=True))
+    def of_points(self, part: Part, partial: Field | None = None) -> Array:
+        own = part.get(partial or self.partial, mapped=True)
+        if self.offsets is None:  # the roots may be far more than the part's points
+            return look_up(self.numbers, look_up(self.roots, own))
+        return self.numbers_in(part).take(own)
+
+
+class Rule(FirstStep, Protocol):
+    """A way from the graph to clusters."""
+
+    def automatic_k(self, n_points: int) -> int: ...
+
+    def cluster(self, graph: Graph) -> Clustering: ...
 
 
 class LabelMap:
@@ -106,6 +134,24 @@ def final_labels(
         n_clustered += int(np.count_nonzero(labels[rows] >= 0))
         spill.release()
     return Labels(labels, n_clusters, n_clustered, largest), numbers
+
+
+def number_rows(graph: Graph, labels: Field, n_labels: int) -> tuple[Array, Array, Array]:
+    """The last scan, for labels that mean the same in every part.
+
+    Returns each row's number, in the order of first rows; each label's; and each number's rows.
+    """
+    spill = graph.spill
+    numbers, sizes = spill.zeros(n_labels, np.int32), spill.zeros(n_labels, np.int64)
+    for step in spill.steps(n_labels):
+        numbers[step] = UNNUMBERED
+    of_row = spill.zeros(graph.n_rows, np.int32)
+    count = 0
+    for rows, values in graph.by_row(labels, None):
+        count = merging.relabel(values, None, numbers, count, False, of_row[rows])
+        merging.tally(of_row[rows], None, sizes)
+        spill.release()
+    return of_row, numbers, sizes[:count]
 
 
 @dataclass(frozen=True)

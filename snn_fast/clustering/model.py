@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ..graph.parts import RANKS, REACHES, Graph, GraphInMemory, Part
+from ..graph.parts import RANKS, Graph, GraphInMemory, Part
 from ..metrics import Metric
 from ..metrics.items import Items
 from ..neighbors.lists import WITHIN, ListSpec
@@ -13,11 +13,9 @@ from ..neighbors.queries import Finder
 from ..runtime.arrays import Array
 from ..runtime.context import Context
 from ..runtime.threads import Workers
-from .label_map import NOISE, Clustering
+from .label_map import NOISE, REACH_ALLOWANCE, Clustering
 from .nearest import Nearest, NearestInMemory, Segment, Segments, SpooledSegments, index_segments
 
-# A new item joins its nearest point's cluster within this many times that point's reach.
-REACH_ALLOWANCE = 2.0
 WORKING_BYTES = 200  # for each item that is being labelled
 HELD_COPIES = 4  # of the segments, in the index that is built from them
 
@@ -40,7 +38,7 @@ class Model:
         def segment_of(part: Part) -> Segment:
             index = part.index()
             assert index is not None
-            ranks, reaches = part.get(RANKS, mapped=True), part.get(REACHES, mapped=True)
+            ranks, reaches = part.get(RANKS, mapped=True), part.get(clustering.reaches, mapped=True)
             return Segment(index.points.items, ranks, reaches, clustering.of_points(part))
 
         if not isinstance(graph, GraphInMemory):

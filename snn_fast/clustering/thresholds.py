@@ -17,16 +17,14 @@ COMPONENTS = PartialLabels("components")
 CORE = Field("core")  # 1 for a core point, and else 0
 
 
-def choose_parents(
-    links: LinkBlocks, heights: Array, ranks: Array, counts: Array | None, workers: Workers
-) -> Array:
-    """Each point's best higher neighbour, or itself if it has none."""
-    parents = np.arange(len(heights), dtype=np.int32)
-    best = np.zeros((len(heights), 2), np.int64)
+def choose_parents(links: LinkBlocks, core: Array, ranks: Array, workers: Workers) -> Array:
+    """Each point's best core neighbour, or itself if it is core or has none."""
+    parents = np.arange(len(core), dtype=np.int32)
+    best = np.zeros((len(core), 2), np.int64)
 
     def choose(block: Links) -> None:
         assert block.lengths is not None
-        merging.choose_parents(block.pairs, block.lengths, heights, ranks, counts, parents, best)
+        merging.choose_parents(block.pairs, block.lengths, core, ranks, parents, best)
 
     links.apply(choose, workers)
     return parents
@@ -153,7 +151,7 @@ class Thresholds:
             return links.pairs[(core[links.pairs[:, 0]] & core[links.pairs[:, 1]]) == 1]
 
         inner.apply(lambda links: merging.merge(rings, between_core(links)), workers)
-        parents = choose_parents(inner.plus(outer), core, part.around(RANKS), None, workers)
+        parents = choose_parents(inner.plus(outer), core, part.around(RANKS), workers)
         joins = follow_parents(part, rings, parents)
         part.put(COMPONENTS.joins, np.concatenate([joins, between_core(outer)[:, :2]]))
         # A point that is not core and joins none counts for nothing, which makes it noise.

@@ -1,16 +1,17 @@
 """What is read from one count of the links: a sweep of thresholds, and graphs."""
 
 import numpy as np
-from scipy.sparse import csr_matrix, identity, vstack
+from scipy.sparse import csr_matrix
 
 from .._core.graph import merging
 from ..neighbors.neighborhood import Neighborhood
 from ..runtime import memory
 from ..runtime.arrays import Array, offsets_of
-from ..runtime.threads import Workers, ranges
+from ..runtime.threads import Workers
+from .adjacency import sharers
 from .links import Linker, new_rings
 
-EDGE_BYTES = 24  # an entry of the graph, which is copied once as its blocks are stacked
+EDGE_BYTES = 24  # an entry of the graph, with what is held while it is weighed
 
 
 def sweep(
@@ -76,29 +77,15 @@ def listed_pairs_graph(
 def all_pairs_graph(
     found: Neighborhood, as_jaccard: bool, prune: float, workers: Workers
 ) -> csr_matrix:
-    lists, n = found.lists.packed(), len(found.lists)
-    ones = np.ones(len(lists.points), np.int32)
-    members = csr_matrix((ones, lists.points, offsets_of(lists.counts)), shape=(n, n))
-    members = members + identity(n, np.int32, "csr")
-    holders = members.T.tocsr()
-    # Every two points that list the same one are joined, so one hub can make the graph dense.
-    listed_by = np.diff(holders.indptr).astype(np.float64)
-    what, advice = "a graph of all pairs that share a neighbour", "use pairs='listed'"
-    least = max(listed_by.max() ** 2, (listed_by**2).sum() / (lists.counts.max() + 1))
-    memory.require(least * EDGE_BYTES, what, advice)
-    n_edges: list[int] = []
+    def require(n_edges: float) -> None:
+        what = "a graph of all pairs that share a neighbour"
+        memory.require(n_edges * EDGE_BYTES, what, "use pairs='listed'")
 
-    def block_of(block: tuple[int, int]) -> csr_matrix:
-        common = members[slice(*block)] @ holders
-        rows = np.repeat(np.arange(*block, dtype=np.int32), np.diff(common.indptr))
-        weights = weigh(common.data, lists.counts[rows], lists.counts[common.indices], as_jaccard)
-        weights[(rows == common.indices) | (weights < prune)] = 0
-        edges = csr_matrix((weights, common.indices, common.indptr), shape=common.shape)
-        edges.eliminate_zeros()
-        edges.sort_indices()
-        n_edges.append(edges.nnz)
-        memory.require(sum(n_edges) * EDGE_BYTES / 2, what, advice)
-        return edges
-
-    size = max(1, int((1 << 22) / (listed_by.max() * (lists.counts.max() + 1))), min(n // 256, 64))
-    return vstack(workers.map(block_of, ranges(n, size), "joining pairs"), format="csr")
+    counts, n = found.lists.counts, len(found.lists)
+    starts, targets, common = sharers(found.lists, prune * as_jaccard, require, workers)
+    weights = weigh(common, counts.repeat(np.diff(starts)), counts[targets], as_jaccard)
+    weights[weights < prune] = 0
+    graph = csr_matrix((weights, targets, starts), shape=(n, n))
+    graph.eliminate_zeros()
+    graph.sort_indices()
+    return graph

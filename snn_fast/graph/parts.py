@@ -43,11 +43,14 @@ class Part(Protocol):
 
     def put(self, field: Field, values: Any) -> None: ...
 
+    def discard(self, field: Field) -> None:
+        """Free a field's room, and its name. Not for a step, which may have to run again."""
+
     def around(self, field: Field, offsets: Array | None = None) -> Array:
         """The values of the own points and then the ghosts, each plus its part's offset."""
 
-    def weights_of(self, ids: Array) -> Array:
-        """The rows of any points, as lists name them."""
+    def values_of(self, field: Field, ids: Array) -> Array:
+        """The values of any points, as lists name them."""
 
     def first_rows(self) -> Array: ...
 
@@ -96,9 +99,12 @@ class Graph(Protocol):
         """Call `step(part, workers, *args)` for each part."""
 
     def by_row(
-        self, field: Field, surplus: float, offsets: Array | None = None
+        self, field: Field, surplus: float | None, offsets: Array | None = None
     ) -> Iterator[tuple[slice, Array]]:
-        """Each row's point's value, in blocks. Offsets are added to all but negative values."""
+        """Each row's point's value, in blocks. Offsets are added to all but negative values.
+
+        A surplus row gets `surplus` or, if that is None, the value of its last copy.
+        """
 
 
 def take_in_lists(
@@ -112,7 +118,7 @@ def take_in_lists(
     """Leave the fields that come from the lists, and take the rule's first step."""
     weights = part.get(WEIGHTS) if part.has_weights else None
     is_whole = part.n_points == part.n_ids
-    listed_weights = None if weights is None or is_whole else part.weights_of(lists.points)
+    listed_weights = None if weights is None or is_whole else part.values_of(WEIGHTS, lists.points)
     among_all = replace(spec, n_points=part.n_ids)
     reaches, looseness = summarize(lists, among_all, weights, listed_weights, workers)
     del listed_weights
@@ -159,11 +165,14 @@ class GraphInMemory:
         assert field not in self._fields, f"{field} was written before"
         self._fields[field] = values
 
+    def discard(self, field: Field) -> None:
+        del self._fields[field]
+
     def around(self, field: Field, offsets: Array | None = None) -> Array:
         return self.get(field)
 
-    def weights_of(self, ids: Array) -> Array:
-        return take(self.get(WEIGHTS), ids, self.workers)
+    def values_of(self, field: Field, ids: Array) -> Array:
+        return take(self.get(field), ids, self.workers)
 
     def first_rows(self) -> Array:
         return self._first_rows
@@ -187,9 +196,9 @@ class GraphInMemory:
         return [step(self, self.workers, *args)]
 
     def by_row(
-        self, field: Field, surplus: float, offsets: Array | None = None
+        self, field: Field, surplus: float | None, offsets: Array | None = None
     ) -> Iterator[tuple[slice, Array]]:
         values = take(self.get(field), self._point_of_row, self.workers)
-        if self._is_surplus is not None:
+        if self._is_surplus is not None and surplus is not None:
             values[self._is_surplus] = surplus
         return ((rows, values[rows]) for rows in self.spill.steps(self.n_rows))

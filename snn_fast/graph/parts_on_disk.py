@@ -53,6 +53,9 @@ class Partition:
     def put(self, field: Field, values: Any) -> None:
         self.whole.store.save(self.file(field), values)
 
+    def discard(self, field: Field) -> None:
+        (self.whole.store.folder / self.file(field)).unlink()
+
     @cached_property
     def _ghosts(self) -> list[tuple[int, Array]]:
         return self.get(GHOSTS)
@@ -64,14 +67,14 @@ class Partition:
             pieces.append(values if offsets is None else values + int(offsets[number]))
         return np.concatenate(pieces)
 
-    def weights_of(self, ids: Array) -> Array:
-        weights = self.get(WEIGHTS).take(ids - self.first, mode="clip")
+    def values_of(self, field: Field, ids: Array) -> Array:
+        values = self.get(field).take(ids - self.first, mode="clip")
         remote = np.flatnonzero((ids < self.first) | (ids >= self.first + self.n_points))
         remote = remote[(ids[remote] >= 0) & (ids[remote] < self.n_ids)]  # not the lists' gaps
         for number, places in self.whole.by_partition(ids[remote]):
             other, entries = Partition(self.whole, number), remote[places]
-            weights[entries] = other.get(WEIGHTS, mapped=True)[ids[entries] - other.first]
-        return weights
+            values[entries] = other.get(field, mapped=True)[ids[entries] - other.first]
+        return values
 
     def first_rows(self) -> Array:
         return self.whole.first_rows(self.number)
@@ -217,7 +220,7 @@ class GraphOnDisk:
         return self.context.map(_run_step, numbers, self.index, step, args, phase=phase)
 
     def by_row(
-        self, field: Field, surplus: float, offsets: Array | None = None
+        self, field: Field, surplus: float | None, offsets: Array | None = None
     ) -> Iterator[tuple[slice, Array]]:
         self.map(_undo_layout, field, offsets)
         field, partitions = _before_layout(field), self._partitions()
@@ -232,12 +235,14 @@ class GraphOnDisk:
                 yield rows, values
                 report(done + 1)
 
-    def _fill(self, part: Partition, field: Field, surplus: float, rows: slice, out: Array) -> None:
+    def _fill(
+        self, part: Partition, field: Field, surplus: float | None, rows: slice, out: Array
+    ) -> None:
         for batch, (low, high) in enumerate(part.leaf.row_ranges):
             if low < rows.stop and rows.start <= high:
                 own_rows, points, is_surplus = self.index.rows(part.number, batch, rows)
                 values = part.get(field, mapped=True)[points]
-                if is_surplus is not None:
+                if is_surplus is not None and surplus is not None:
                     values[is_surplus] = surplus
                 out[own_rows - rows.start] = values
 

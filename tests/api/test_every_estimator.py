@@ -55,7 +55,7 @@ def test_equal_rows_get_one_label(make, as_source):
 @pytest.mark.parametrize("n", [0, 1, 2, 6])
 def test_tiny_input_gives_labels_or_quotes_the_numbers(make, n, as_source):
     model, source = make(), as_source(three_groups(2, n))
-    if n < getattr(model, "n_clusters", 1):
+    if n < (getattr(model, "n_clusters", None) or 1):
         with pytest.raises(ValueError, match=f"{n} rows"):
             model.fit(source)
     else:

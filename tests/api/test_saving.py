@@ -229,9 +229,11 @@ def test_a_model_with_any_array_changed_is_refused_or_harmless(name, tmp_path):
 
 
 def test_a_damaged_model_is_an_error(tmp_path):
-    SNN().fit(case("plane")[0]).save(path := tmp_path / "model")
+    model = SNN().fit(case("plane")[0])
+    model.save(path := tmp_path / "model")
     whole = path.read_bytes()
-    flipped = whole[:3000] + bytes([whole[3000] ^ 1]) + whole[3001:]
+    place = whole.index(model.labels_.tobytes()) + 100
+    flipped = whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :]
     for damaged in (b"", whole[:2], whole[: len(whole) // 2], whole[:-1], flipped):
         path.write_bytes(damaged)
         with pytest.raises(ValueError, match="cannot load"):

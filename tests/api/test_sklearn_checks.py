@@ -13,7 +13,7 @@ def expected_failures(estimator):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @parametrize_with_checks(
-    [SNN(), SNN(10, 3), SampledSNN(), StreamingKMeans(), StreamingKMedians()],
+    [SNN(), SNN(10, 3), SNN(resolution=0.8), SampledSNN(), StreamingKMeans(), StreamingKMedians()],
     expected_failed_checks=expected_failures,
 )
 def test_estimator(estimator, check, monkeypatch):

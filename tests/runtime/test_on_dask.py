@@ -30,6 +30,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::Depr
 X = make_three_discs(6000)[0]
 ESTIMATORS = {
     "automatic": lambda **options: SNN(**options),
+    "leiden": lambda **options: SNN(resolution=0.5, **options),
     "min_links": lambda **options: SNN(10, 3, min_links=5, **options),
     "sampled": lambda **options: SampledSNN(partition_size=700, random_state=0, **options),
     "kmeans": lambda **options: StreamingKMeans(5, max_iter=3, random_state=0, **options),

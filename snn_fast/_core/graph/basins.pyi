@@ -1,38 +1,57 @@
-from ...runtime.arrays import Array
+from typing import Any
+
+from numpy.typing import NDArray
 
 HEIGHT_UNIT: int
 
-def describe_lists(
-    starts: Array,
-    counts: Array,
-    distances: Array,
-    weights: Array,
-    listed_weights: Array | None,
-    k: int,
-    max_distance: float,
-    out: Array,
+def gather_points(
+    labels: NDArray[Any],
+    heights: NDArray[Any],
+    weights: NDArray[Any],
+    volumes: NDArray[Any],
+    ranks: NDArray[Any],
+    basins: NDArray[Any],
+) -> None: ...
+def gather_basins(labels: NDArray[Any], pieces: NDArray[Any], basins: NDArray[Any]) -> None: ...
+def find_borders(
+    pairs: NDArray[Any],
+    strengths: NDArray[Any],
+    labels: NDArray[Any],
+    heights: NDArray[Any],
+    counts: NDArray[Any],
+    weights: NDArray[Any] | None,
+    penalties: NDArray[Any],
+    n_basins: int,
+    heads: NDArray[Any],
+    borders: NDArray[Any],
+) -> int: ...
+def gather_borders(
+    old: NDArray[Any],
+    labels: NDArray[Any],
+    n_basins: int,
+    heads: NDArray[Any],
+    borders: NDArray[Any],
+    count: int,
+) -> int: ...
+def rank_by_density(
+    borders: NDArray[Any], basins: NDArray[Any], standards: dict[str, float], start: int, stop: int
+) -> None: ...
+def merge_by_density(
+    basins: NDArray[Any],
+    borders: NDArray[Any],
+    standards: dict[str, float],
     start: int,
     stop: int,
-) -> None: ...
-def add_volumes(pairs: Array, weights: Array | None, volumes: Array) -> None: ...
-def gather_points(
-    labels: Array, heights: Array, weights: Array, volumes: Array, ranks: Array, basins: Array
-) -> None: ...
-def gather_basins(labels: Array, parts: Array, basins: Array) -> None: ...
-def find_borders(
-    pairs: Array,
-    labels: Array,
-    heights: Array,
-    counts: Array,
-    weights: Array | None,
-    penalties: Array,
-    heads: Array,
-    borders: Array,
+    pairs: NDArray[Any],
 ) -> int: ...
-def gather_borders(old: Array, labels: Array, heads: Array, borders: Array, count: int) -> int: ...
-def rank_borders(
-    borders: Array, basins: Array, settings: dict[str, float], start: int, stop: int
+def rank_by_strength(
+    borders: NDArray[Any], basins: NDArray[Any], sizes: dict[str, float], start: int, stop: int
 ) -> None: ...
-def find_merges(
-    basins: Array, borders: Array, settings: dict[str, float], start: int, stop: int, pairs: Array
+def merge_by_size(
+    basins: NDArray[Any],
+    borders: NDArray[Any],
+    sizes: dict[str, float],
+    start: int,
+    stop: int,
+    pairs: NDArray[Any],
 ) -> int: ...

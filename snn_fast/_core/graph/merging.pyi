@@ -22,7 +22,6 @@ def choose_parents(
     lengths: Array,
     heights: Array,
     ranks: Array,
-    counts: Array | None,
     parents: Array,
     best: Array,
 ) -> None: ...

@@ -142,29 +142,24 @@ def add_linked_rows(const int32_t[:, ::1] pairs not None, const int64_t[::1] wei
 
 def choose_parents(const int32_t[:, ::1] pairs not None, const double[::1] lengths not None,
                    const int32_t[::1] heights not None, const uint64_t[::1] ranks not None,
-                   const int32_t[::1] counts, int32_t[::1] parents not None,
-                   int64_t[:, ::1] best not None):
+                   int32_t[::1] parents not None, int64_t[:, ::1] best not None):
     """Give each point the higher mutual neighbour that shares most, then is nearest.
 
-    Ranks settle what ties remain. With `counts`, sharing is measured by the overlap, and of two
-    equally high points the lower rank is the higher. A row of `best` starts out as zeros, and
-    holds the parent's share and length as bits, which are compared and chosen with no branch.
+    Ranks settle what ties remain. A row of `best` starts out as zeros, and holds the parent's
+    share, and its length as bits, which are compared and chosen with no branch.
     """
     cdef Py_ssize_t pair
     cdef int32_t low, high, swap, shared
     cdef int64_t share, length, better
-    cdef bint relative = counts is not None
     with nogil:
         for pair in range(pairs.shape[0]):
             low, high, shared = pairs[pair, 0], pairs[pair, 1], pairs[pair, 2]
             swap = heights[low] > heights[high]
             if heights[low] == heights[high]:
-                if not relative:
-                    continue
-                swap = ranks[low] < ranks[high]
+                continue
             swap = (low ^ high) & -swap
             low, high = low ^ swap, high ^ swap
-            share = bits_of(overlap(shared, counts[low], counts[high])) if relative else shared + 1
+            share = shared + 1
             share |= shared >> 31  # -1 where the two are not mutual
             length = bits_of(lengths[pair])
             better = (share > best[low, 0]) | (share == best[low, 0]) & (length < best[low, 1])

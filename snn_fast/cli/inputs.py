@@ -20,11 +20,13 @@ from ..data.filling import choose_donors
 from ..data.sources import Source
 from ..runtime import memory
 from ..runtime.arrays import Array
+from ..runtime.threads import count_threads
 from . import say
 from .arguments import Options
 
 DOMINANT = 0.999  # of the variance
-PARSING_COPIES = 8  # of the file, in memory, when every thread parses it
+PLAIN_TEXT = (".csv", ".tsv", ".tab", ".txt")  # whose size tells that of the rows
+HELD_COPIES = 16  # times the file, which must be free for it to be parsed and held in memory
 
 
 class Input(NamedTuple):
@@ -87,9 +89,10 @@ def open_records(options: Options) -> Source:
     source.keep = options.given("keep") or ()
     source.reading.skips_molecules = bool(options.skip_invalid)
     source.reading.skips_blanks_in = ["place"]
-    if os.path.isfile(options.file) and options.given("memory_limit") is None:
-        is_small = memory.fits(PARSING_COPIES * os.path.getsize(options.file))
-        source.n_threads = max(options.n_jobs or os.cpu_count() or 1, 1) if is_small else 1
+    is_plain = os.path.isfile(options.file) and options.file.lower().endswith(PLAIN_TEXT)
+    is_free = is_plain and options.given("memory_limit") is None
+    if is_free and memory.fits(HELD_COPIES * os.path.getsize(options.file)):
+        source.hold_in_memory(count_threads(options.n_jobs or -1))
     return source
 
 

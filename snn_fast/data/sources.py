@@ -118,6 +118,9 @@ class Source:
             stop = start + count_rows(chunk)
             if len(here := wanted[(start <= wanted) & (wanted < stop)]):
                 found.append(cut(chunk, here - start))
+                if hasattr(chunk, "iloc") and is_table(chunk):
+                    # The names of a spooled frame are a view that would keep all of it in memory.
+                    found[-1].columns = chunk.columns.tolist()
             start = stop
         return cut(join_chunks(found), np.searchsorted(wanted, chosen))
 
@@ -316,7 +319,7 @@ class Spooled(Source):
 
     def __init__(self, chunks: Iterator[Any], scratch_dir: PathLike | None = None) -> None:
         self._fresh = (chunk for given in chunks for chunk in Sliced(given).chunks())
-        self._kept = Spool(scratch_dir)
+        self._kept: Spool | list[Any] = Spool(scratch_dir)
         self._n_read = 0
         self._lock = threading.Lock()
         self._failed = False

@@ -18,6 +18,8 @@ def connect(database: Path | str = ":memory:", n_threads: int = 1) -> Iterator[A
     try:
         with need("duckdb", "cli").connect(database, config=settings) as connection:
             connection.execute("SET enable_progress_bar = false")
+            if n_threads > 1:  # so that they parse on while Python takes a chunk
+                connection.execute("SET streaming_buffer_size = '64MB'")
             yield connection
     except RuntimeError as error:
         if "interrupted" in str(error):  # which is how DuckDB reports Ctrl-C

@@ -4,6 +4,7 @@ import glob
 import re
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 from ...runtime.scratch import writing_to
 from . import layout
 from .database import Table, literal
-from .text import Account, Blocks
+from .text import Account, Blocks, lines_of
 
 HEAD_LINES, LEAST_HEAD_LINES, TAIL_LINES = 300, 40, 30
 HEAD_CHARACTERS = 1 << 17
@@ -109,20 +110,30 @@ class TextTable(Table):
                 )
 
     def _copy(self, blocks: Blocks) -> None:
-        self.n_lines, self.has_quotes, self._tail = 0, False, ""
-        with open(self.path, "w", encoding="utf-8", newline="\n") as file:
-            for number, text in blocks:
-                if number < self.first_line:
-                    pieces = text.split("\n", self.first_line - number)
-                    text = pieces[-1] if len(pieces) > self.first_line - number else ""
-                if self.delimiter == " " and re.search(r"  | $|^ ", text, re.M):
-                    text = SPACES.sub(r"\1\2", text)
-                file.write(text)
+        """One block is written while the next is read."""
+        self.has_quotes, self._tail = False, ""
+        number, text = self.first_line, ""
+        with open(self.path, "wb") as file, ThreadPoolExecutor(1) as writer:
+            written = writer.submit(file.write, b"")
+            for number, text in self._record_blocks(blocks):  # noqa: B007
+                data = text.encode()
+                written.result()
+                written = writer.submit(file.write, data)
                 self.has_quotes |= '"' in text
                 self._tail = text if len(text) > HEAD_CHARACTERS else self._tail + text
-                last = number + text.count("\n") if number >= self.first_line else None
-                self.n_lines = self._tail.count("\n") if last is None else last - self.first_line
-        self.n_lines += not self._tail.endswith("\n") and bool(self._tail)
+            written.result()
+        self.n_lines = number - self.first_line + len(lines_of(text)) * bool(text)
+
+    def _record_blocks(self, blocks: Blocks) -> Blocks:
+        for number, text in blocks:
+            n_above = max(self.first_line - number, 0)
+            pieces = text.split("\n", n_above)
+            if len(pieces) <= n_above:
+                continue
+            text = pieces[-1]
+            if self.delimiter == " " and re.search(r"  | $|^ ", text, re.M):
+                text = SPACES.sub(r"\1\2", text)
+            yield number + n_above, text
 
     def _cut_footer(self, body: layout.Body) -> None:
         def sums(n_left_out: int) -> dict[int, float]:

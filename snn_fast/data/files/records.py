@@ -47,13 +47,19 @@ class Records(Spooled):
         self.account = Account()
         self.keep: Sequence[str] = ()  # the columns to carry, or "all"
         self.n_threads = 1  # with more, DuckDB's memory grows with the file
-        self.carried = Spool(scratch_dir)  # of batches that have their length in place of rows
+        # Batches that have their number of records in place of rows.
+        self.carried: Spool | list[Batch] = Spool(scratch_dir)
         self.kept_types: dict[str, str] = {}
         self.has_ids = False
         self.n_records = 0
         self._counts: list[Array] = []
         self._is_begun = False
         super().__init__(self._rows(read), scratch_dir)
+
+    def hold_in_memory(self, n_threads: int) -> None:
+        """For a file that is known to fit, before it is read."""
+        self.n_threads = n_threads
+        self._kept, self.carried = [], []
 
     def suit(self, metric: Metric) -> None:
         if not self._is_begun:

@@ -153,6 +153,8 @@ class Query:
 
     def batch(self, frame: Any) -> Batch:
         given = {column.name: frame[f"v{self.places[column.name]}"] for column in self.columns}
+        if not self.reading.converter.missing_numbers:
+            self.reading.untouched = self.plain
         try:
             rows, counts, is_clustered = self.reading.convert(given)
         except Misfit as error:

@@ -78,11 +78,9 @@ def read_blocks(
                 if "\0" in text and 8 * text.count("\0") > len(text):
                     raise UnicodeError("it is full of zero bytes")
                 # Files that were joined each bring their own byte order mark.
-                text = text.replace("\ufeff", "").replace("\0", "").replace("\r\n", "\n")
-                if has_quotes and "\r" in text:
-                    text = QUOTED_OR_CR.sub(lambda found: found[1] or "\n", text)
-                else:
-                    text = text.replace("\r", "\n")
+                text = text.replace("\ufeff", "").replace("\0", "")
+                if "\r" in text:
+                    text = _with_line_feeds(text, has_quotes)
                 while number <= skip_rows and text:
                     text, number = text.partition("\n")[2], number + 1
                     account.skipped["by --skip-rows"] += 1
@@ -104,6 +102,13 @@ def read_blocks(
         if is_damage or type(error).__name__ == "ZstdError":
             raise ValueError(f"cannot read {named(path)}: {error}") from None
         raise
+
+
+def _with_line_feeds(text: str, has_quotes: bool) -> str:
+    text = text.replace("\r\n", "\n")
+    if has_quotes and "\r" in text:
+        return QUOTED_OR_CR.sub(lambda found: found[1] or "\n", text)
+    return text.replace("\r", "\n")
 
 
 def _open(path: Path, encoding: str) -> IO[str]:

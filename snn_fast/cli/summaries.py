@@ -49,11 +49,11 @@ def trait(column: Record) -> str:
 
 
 def headline(model: Any, sizes: Array, n_rows: int) -> str:
-    line = f"{n_rows:,} rows, {counted(len(sizes), 'cluster')},"
+    line = f"{counted(n_rows, 'row')}, {counted(len(sizes), 'cluster')},"
     if hasattr(model, "inertia_"):
         return f"{line} inertia {model.inertia_:.6g}"
     n_noise = n_rows - sizes.sum()
-    return f"{line} {n_noise:,} rows of noise ({n_noise / n_rows:.1%})"
+    return f"{line} {counted(n_noise, 'row')} of noise ({n_noise / n_rows:.1%})"
 
 
 def in_brief(model: Any, description: Description, source: Source) -> str:

@@ -14,7 +14,9 @@ from ..runtime.extras import need
 
 MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "?")
 # Where a number or a date belongs, so do a dash, a spreadsheet's error and these words.
-NO_VALUE = re.compile(r"[^\w∞]*|#.*[!?]|#?n[/.]?a\.?|nan|nat|null|none|missing|<na>|\\N", re.I)
+NO_VALUE = re.compile(
+    r"[^\w∞]*|#.*[!?]|#?n[/.]?a\.?|nan|nat|null|none|missing|<na>|\\N|0000-00-00[ 0:]*", re.I
+)
 TRUTHS = {"true": True, "false": False}
 ANSWERS = TRUTHS | {"yes": True, "no": False, "y": True, "n": False, "t": True, "f": False}
 
@@ -30,14 +32,21 @@ CLOCK = (
 )
 TIME = re.compile(CLOCK)
 MOMENT = re.compile(rf"(?P<day>.*?)(?:(?:T|,? ){CLOCK})?", re.S)
-WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? |(?<=\d)(?:st|nd|rd|th)\b", re.I)
-DATE_SHAPE = re.compile(r"(?:\d{1,4}|[A-Za-z]{3,9})(?:[-/., ]+(?:\d{1,4}|[A-Za-z]{3,9})){1,2}")
+# A weekday, the end of 1st or 2nd, and the t of Sept.
+DECORATION = re.compile(
+    r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? |(?<=\d)(?:st|nd|rd|th)\b|(?<=sep)t\b", re.I
+)
+YEAR_LAST = re.compile(r"( \d\d:\d\d:\d\d)(?: UTC| GMT)?( [-+]\d{4})?( \d{4})$")  # as ctime has it
+DATE_SHAPE = re.compile(
+    r"(?:\d{1,4}|[A-Za-z]{3,9})(?:[-/., ]+(?:\d{1,4}|[A-Za-z]{3,9})){1,2}|\d\d?[A-Za-z]{3}\d{2,4}"
+)
 ISO = "%Y-%m-%d"
 # In order of preference. A year of two digits comes first only where nothing else fits.
 ORDERS = ("Ymd", "dmY", "mdY", "dmy", "mdy", "dbY", "dBY", "dby", "dBy", "bdY", "BdY", "Ybd", "ymd")
 DATE_FORMATS = (
     *(mark.join(f"%{part}" for part in order) for order in ORDERS for mark in "-/. "),
     *("%b %d, %Y", "%B %d, %Y", "%b %Y", "%B %Y", "%b-%y", "%b-%Y", "%Y-%m", "%m/%Y"),
+    *("%d%b%Y", "%d%b%y"),
 )
 LAST_SHORT_YEAR = 2039  # 39 is this year, and 40 is 1940
 
@@ -93,11 +102,15 @@ def number_in(text: str, decimal: str) -> tuple[float, str] | None:
     return value, unit.removesuffix("s") if len(unit) > 2 else unit
 
 
-def day_of(text: str) -> str:
-    """A moment without its time and its weekday."""
-    found = MOMENT.fullmatch(text)
+def moment_in(text: str) -> tuple[str, re.Match[str]]:
+    """The bare day, and the parts of its time."""
+    found = MOMENT.fullmatch(YEAR_LAST.sub(r"\3\1\2", text))
     assert found is not None
-    return WEEKDAY.sub("", found["day"])
+    return DECORATION.sub("", found["day"]), found
+
+
+def day_of(text: str) -> str:
+    return moment_in(text)[0]
 
 
 def is_in_format(day: str, date_format: str) -> bool:
@@ -110,7 +123,7 @@ def formats_of(days: Iterable[str]) -> list[str]:
     """The formats that fit any of these days."""
     days = [day for day in days if DATE_SHAPE.fullmatch(day)]
     marks = {mark for day in days for mark in day if not mark.isalnum()}
-    likely = (form for form in DATE_FORMATS if form[2] in marks)
+    likely = (form for form in DATE_FORMATS if form[2] in marks | {"%"})
     return [form for form in likely if any(is_in_format(day, form) for day in days)]
 
 
@@ -149,16 +162,19 @@ def times_in(texts: list[str]) -> Array:
 
 
 def dates_in(texts: list[str], date_format: str) -> Array:
-    """Moments in UTC, and NaT for what is no date. Any time of day may follow the format."""
+    """Moments in UTC, and NaT for what is no date.
+
+    Any time of day may follow the format, and an ISO date may stand among the others.
+    """
     if re.search("%[HI]", date_format):
         return _parsed(texts, date_format)
     dates = np.full(len(texts), "NaT", "M8[us]")
-    if date_format == ISO:  # pandas is far quicker, and takes nearly all
+    if not date_format.startswith("%Y-%d"):  # pandas is far quicker
         dates = _parsed([text if text[4:5] == "-" else "" for text in texts], "ISO8601")
     rest = np.flatnonzero(np.isnat(dates))
-    moments: list[Any] = [MOMENT.fullmatch(texts[place]) for place in rest]
-    days = _parsed([WEEKDAY.sub("", moment["day"]) for moment in moments], date_format)
-    dates[rest] = days + _spans([seconds_of(moment) for moment in moments])
+    moments = [moment_in(texts[place]) for place in rest]
+    days = _parsed([day for day, _ in moments], date_format)
+    dates[rest] = days + _spans([seconds_of(clock) for _, clock in moments])
     return dates
 
 

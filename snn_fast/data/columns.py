@@ -8,29 +8,28 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from ..metrics.columns import LATITUDE, LONGITUDE
-from . import cells
+from . import cells, forms
+from .forms import NEARLY_ALL, Form
 
-MOSTLY = 0.6  # of a column's cells, for their type to be the column's
-NEARLY_ALL = 0.9
 ENOUGH_ROWS = 10  # for values alone to show that a column is an id
 USED = ("feature", "place")
 
-PLAIN_DECIMALS = re.compile(r"(?:-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?\n)+", re.ASCII)
-SURE_POINT = re.compile(r"\.(?!\d{3}\n)|(?<!\d)0\.|\d{4}\.")
-CODE = re.compile(r"0\d+|\d{16,}|\+\d{9,}")  # a number would lose its zeros, digits or sign
-SMILES = re.compile(r"(?:Cl|Br|[BCNOPSFIbcnops*]|\[[^\]\s]+\]|[-=#$:/\\().%\d])+")
-RING_OR_BRANCH = re.compile(r"[CNOcn]\d.*[CNOcnos]\d|[CNcn\d]\(.+\)|[CN]=[CNO]")
 UNNAMED = re.compile(r"column\d+")
 INDEX = re.compile(r"unnamed: ?0(\.\d+)?|__index_level_\d+__|index|level_0|row_?names?", re.I)
-ID_HINT = re.compile(r"id\b|^(?:[ug]u)?id|unnamed|index|level_0|row_?name", re.I | re.M)
+ID_HINT = re.compile(
+    r"(?:id|no|nr|num|number|key|code|ref)$|^(?:[ug]u)?id|^unnamed|index|^level_0|^row", re.I | re.M
+)
 ID_WORDS = {"id", "uuid", "guid"}
+# Of a column whose values are unique.
+ID_ENDING = re.compile(r".*(?:_(?:no|nr|num|number|key|code|ref)|(?:er|ent|uct|unt|em|ee|on|le)id)")
+CODE_NAME = re.compile(r"(?:.*_)?(?:zip|post|postal|plz|phone|telephone)(?:_?(?:code|no|number))?")
 TABLE_METRICS = ("gower", "hamming")
 BIT_METRICS = ("jaccard", "tanimoto")
 PLACE_METRICS = ("great_circle", "haversine")
@@ -48,7 +47,7 @@ class Column:
     # For a category whose spellings are merged, the one that stands for each folded value.
     spellings: dict[str, str] | None = None
     # Forms that fit equally well, with a cell that shows it.
-    rivals: list[str] = field(default_factory=list)
+    rivals: Sequence[str] = ()
     example: str = ""
 
 
@@ -117,7 +116,8 @@ def settle(sample: Sample, choice: Choice) -> list[Column]:
         columns[name] = _typed(name, more, sample, choice)
     used = _give_roles(columns, sample, choice)
     for column in columns.values():
-        if column.rivals and column.role in (*USED, "count"):
+        is_open = column.rivals or (column.type == "number" and column.form is None)
+        if is_open and column.role in (*USED, "count"):
             _choose_form(column, list(columns.values()))
     others = [column for column in columns.values() if column.role not in USED]
     return used + sorted(others, key=lambda c: -_id_rank(c, names, sample) * (c.role == "id"))
@@ -163,19 +163,36 @@ def _typed(name: Any, values: Any, sample: Sample, choice: Choice) -> Column:
         return Column(name, "text")
     present = Counter({text: n for text, n in counts.items() if not cells.NO_VALUE.fullmatch(text)})
     if is_among(choice.numeric):
-        number = _number(name, present, sample, choice)
-        return number or Column(name, "number", form=choice.decimal or ".")
+        found = forms.of_numbers(present, choice.decimal, sample.delimiter)
+        return Column(name, **(found or Form("number", choice.decimal))._asdict())
     if not counts:
         return Column(name, "empty")
+    # A frame or a typed file holds digits as text on purpose, unless a word like ? forced it to.
+    is_text_on_purpose = sample.delimiter is None and present.total() == values.count()
+    found = _form(name, present, is_text_on_purpose, sample, choice) if present else None
+    return Column(name, **found._asdict()) if found else _category(name, counts, choice)
+
+
+def _form(
+    name: Any, present: Counter[str], is_text_on_purpose: bool, sample: Sample, choice: Choice
+) -> Form | None:
+    """The first type that the cells fit, or None for a category."""
+    words = words_of(name)
     truths = cells.ANSWERS if choice.metric in BIT_METRICS else cells.TRUTHS
-    if present and all(text.lower() in truths for text in present):
-        return Column(name, "boolean")
-    if choice.metric in (None, *BIT_METRICS) and are_smiles(list(present), name):
-        return Column(name, "smiles")
-    found = _date(name, present, choice) if present else None
-    if present and found is None and not _are_codes(present, values, sample, choice):
-        found = _number(name, present, sample, choice)
-    return found or _category(name, counts, choice)
+    if all(text.lower() in truths for text in present):
+        return Form("boolean")
+    if choice.metric in (None, *BIT_METRICS) and forms.are_smiles([*present], "smiles" in words):
+        return Form("smiles")
+    takes_codes = choice.metric in (None, *TABLE_METRICS)
+    given = [form for form in choice.date_format if "=" not in form]
+    if takes_codes and "date" in words and all(len(text) == 8 for text in present):
+        given.append("%Y%m%d")
+    if found := forms.of_dates(present, given):
+        return found
+    is_named_code = bool(CODE_NAME.fullmatch("_".join(words)))
+    if takes_codes and forms.are_codes(present, is_text_on_purpose or is_named_code):
+        return None
+    return forms.of_numbers(present, choice.decimal, sample.delimiter)
 
 
 def _native_type(values: Any) -> str | None:
@@ -215,121 +232,12 @@ def _category(name: Any, counts: Counter[str], choice: Choice) -> Column:
     return Column(name, "category", spellings=spellings if choice.merge_categories else None)
 
 
-def _are_codes(present: Counter[str], values: Any, sample: Sample, choice: Choice) -> bool:
-    """Digits that name things: postcodes, phones, tickets, or text that a frame keeps as text."""
-    if choice.metric not in (None, *TABLE_METRICS):
-        return False
-    digits = [text for text in present if text.lstrip("+").isdecimal()]
-    if len(digits) == len(present):
-        if any(map(CODE.fullmatch, digits)):
-            return True
-        return sample.delimiter is None and present.total() == values.count()
-    others = [text for text in present if not text.isdecimal()]
-    if not digits or any(cells.kind_of(text) == "number" for text in others):
-        return False
-    is_short = len(present) <= ENOUGH_ROWS  # as 0, 1, 2 and 3+
-    marked = sum(
-        present[text]
-        for text in others
-        if re.search(r"\d", text) and (is_short or text[0].isalnum())
-    )
-    return marked > max(1, present.total() / 20)
-
-
-def _number(name: Any, present: Counter[str], sample: Sample, choice: Choice) -> Column | None:
-    joined = "\n".join(present) + "\n"
-    if choice.decimal != "," and PLAIN_DECIMALS.fullmatch(joined):  # the usual case, quickly
-        if SURE_POINT.search(joined):
-            return Column(name, "number", form=".", example=next(iter(present)))
-        if "." not in joined:
-            return Column(name, "number", form=choice.decimal)
-    readings = {
-        mark: {text: found for text in present if (found := cells.number_in(text, mark))}
-        for mark in choice.decimal or ".,"
-    }
-    mark = max(readings, key=lambda mark: len(readings[mark]))
-    read = readings[mark]
-    units = Counter(unit for _, unit in read.values() if unit)
-    share = max(len(read) / max(len(present), 1), _share(read, present))
-    if choice.decimal and share <= MOSTLY < _share(
-        [text for text in present if cells.kind_of(text) == "number"], present
-    ):
-        return Column(name, "number", form=mark)  # with the other mark, which will be an error
-    if share <= MOSTLY or len(units) > 4:  # many units are rather streets or sizes
-        return None
-    column = Column(name, "number", form=mark, unit=max(units, key=units.__getitem__, default=""))
-    marked = [text for text in read if re.search(r"\d[.,]\d", text)]
-    column.example = marked[0] if marked else ""
-    if choice.decimal is None and readings["."].keys() == readings[","].keys():
-        column.form = _likely_mark(marked, len(read), sample.delimiter) if marked else None
-        column.rivals = [".", ","] if marked else []
-    return column
-
-
-def _share(texts: Any, present: Counter[str]) -> float:
-    return sum(present[text] for text in texts) / max(present.total(), 1)
-
-
-def _likely_mark(marked: list[str], n_distinct: int, delimiter: str | None) -> str | None:
-    """For 1.050 or 1,050, where every mark has three digits after it."""
-    # No program writes both 950 and 1.050 for decimals.
-    is_grouped = len(marked) < n_distinct and any(re.search(r"[.,]\d\d0", text) for text in marked)
-    if "," in marked[0]:
-        return "." if is_grouped or delimiter == "," else None
-    if is_grouped:
-        return None
-    return None if delimiter == ";" else "."
-
-
 def _given_date_format(name: Any, sample: Sample, choice: Choice) -> str | None:
     for given in choice.date_format:
         wanted, _, date_format = given.rpartition("=")
         if wanted and find_column(wanted, list(sample.cells)) == name:
             return date_format
     return None
-
-
-def _date(name: Any, present: Counter[str], choice: Choice) -> Column | None:
-    texts = list(present)
-    few = texts[:: len(texts) // 5 + 1]
-    if any(map(cells.TIME.fullmatch, few)):
-        is_time = _share(filter(cells.TIME.fullmatch, texts), present) > MOSTLY
-        return Column(name, "time") if is_time else None
-
-    def share_in(date_format: str) -> float:
-        return 1 - np.isnat(cells.dates_in(texts, date_format)).mean()
-
-    for date_format in choice.date_format:
-        if "=" not in date_format and share_in(date_format) > MOSTLY:
-            return Column(name, "date", form=date_format)
-    shares = {form: share_in(form) for form in cells.formats_of(map(cells.day_of, few))}
-    best = max(shares, key=shares.__getitem__, default=None)
-    if best is None or shares[best] <= MOSTLY:
-        return None
-    is_like_version = shares[best] < NEARLY_ALL or ("." in best and min(map(len, texts)) < 8)
-    if is_like_version and "%Y" not in best and "%b" not in best.lower():  # as 1.2.10
-        return None
-    swapped = best.replace("%d", "%_").replace("%m", "%d").replace("%_", "%m")
-    if shares.get(swapped) != shares[best] or not best.startswith("%d") or "." in best:
-        return Column(name, "date", form=best, example=texts[0])
-    days = {form: cells.dates_in(texts, form) for form in (best, swapped)}
-    monthly = [
-        form
-        for form, found in days.items()
-        if (found.astype("M8[D]") == found.astype("M8[M]"))[~np.isnat(found)].all()
-    ]
-    differing = texts[np.argmax(days[best] != days[swapped])]
-    likely = monthly[0] if monthly else None
-    return Column(name, "date", form=likely, rivals=[best, swapped], example=differing)
-
-
-def are_smiles(texts: list[str], name: Any = "") -> bool:
-    texts = texts[:200]
-    n_valid = sum(bool(SMILES.fullmatch(text)) and not text[0].isdecimal() for text in texts)
-    if "smiles" in words_of(name):
-        return n_valid > len(texts) / 2
-    n_typical = sum(bool(RING_OR_BRANCH.search(text)) for text in texts) if n_valid else 0
-    return n_valid > MOSTLY * len(texts) and n_typical > len(texts) / 3
 
 
 def _choose_form(column: Column, columns: list[Column]) -> None:
@@ -339,10 +247,10 @@ def _choose_form(column: Column, columns: list[Column]) -> None:
         for other in columns
         if other.type == column.type and other.form and other.example and not other.rivals
     }
-    fitting = [form for form in column.rivals if form[:2] in shown]
+    fitting = [form for form in column.rivals or ".," if form[:2] in shown]
     if len(fitting) == 1:
         column.form = fitting[0]
-    if column.form is None:
+    if column.form is None and column.rivals:
         option = "--decimal" if column.type == "number" else "--date-format"
         raise Ambiguous(
             column,
@@ -396,12 +304,22 @@ def _give_roles(columns: dict[Any, Column], sample: Sample, choice: Choice) -> l
         column.role, column.type = "count", "number"
     for column in used:
         column.role = "place" if used is places else "feature"
-    is_lone = len(used) == 1 and not choice.categorical
-    if (
-        is_lone and used[0].type == "category" and choice.metric in (None, *BIT_METRICS)
-    ):  # strings, in which case counts
-        used[0].type, used[0].spellings = "text", None
+    if [column.type for column in used] == ["category"] and choice.metric in (None, *BIT_METRICS):
+        _read_as_strings(used[0], [] if picked else ids, sample)
     return used
+
+
+def _read_as_strings(column: Column, ids: list[Column], sample: Sample) -> None:
+    """A lone column of text is compared letter by letter, unless an id may rather be meant."""
+    for other in ids:
+        is_wordy = not any(re.search(r"\d", str(cell)) for cell in sample.cells[other.name][:20])
+        if is_wordy and _id_rank(other, list(sample.cells), sample) == 1:
+            raise ValueError(
+                f"the strings to compare may be {other.name!r} or {column.name!r}; choose with"
+                " --columns"
+            )
+    if not column.form:
+        column.type, column.spellings = "text", None
 
 
 def _is_dropped_as_empty(column: Column, choice: Choice) -> bool:
@@ -454,10 +372,13 @@ def _id_rank(column: Column, names: list[Any], sample: Sample) -> int:
         return 3
     if len(values) < ENOUGH_ROWS or not is_unique:
         return 0
+    if ID_ENDING.fullmatch("_".join(words)):
+        return 3
     if whole is not None:
         steps = np.diff(whole)
         is_consecutive = np.array_equal(np.sort(whole), whole.min() + np.arange(len(whole)))
-        if is_consecutive or ((steps > 0).all() and (is_first or steps.mean() < 10)):
+        is_dense = (np.sign(steps) == np.sign(steps[0])).all() and 0 < abs(steps.mean()) < 10
+        if is_consecutive or is_dense or (is_first and (steps > 0).all()):
             return 2
     return int(column.type != "number" or np.abs(_numbers(values)).max() > 2**53)
 

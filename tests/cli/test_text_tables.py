@@ -22,6 +22,7 @@ zstd = pytest.importorskip("compression.zstd" if sys.version_info >= (3, 14) els
 BARE = CLEAN.partition("\n")[2]
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 TOTALS = ",".join(map(str, POINTS.sum(axis=0).round(3)))
+MEANS = ",".join(map(str, POINTS.mean(axis=0).round(2)))
 
 
 def numbered(header, form="{}", separator=",", step=1):
@@ -53,6 +54,14 @@ SAME = {
     "units": ("a.csv", "x,y\ncm,kg\n" + BARE),
     "a total": ("a.csv", numbered("n,x,y", "p{}") + f"Total,{TOTALS}\n"),
     "a total with no label": ("a.csv", CLEAN + TOTALS),
+    "a total and a mean": (
+        "a.csv",
+        numbered("n,x,y", "p{}") + f"Total,{TOTALS}\nMean,{MEANS}\n" + ",,\n" * 50,
+    ),
+    "a database's listing": ("a.txt", "x|y\n--+--\n" + BARE.replace(",", " | ") + "(150 rows)\n"),
+    "decimal commas between spaces": ("a.txt", EUROPEAN.partition("\n")[2].replace(";", " ")),
+    "falling serials": ("a.csv", numbered("n,x,y", step=-3)),
+    "an inch mark first": ("a.csv", numbered("n,x,y", "p{}").replace("p7,", '"p7,')),
     "a footer": ("a.csv", CLEAN + "\nSource: the survey\n"),
     "joined files": ("a.csv", with_row(70, "\ufeffx,y")),
     "comments": ("a.csv", "# made today\n" + with_row(70, "# second half")),
@@ -153,6 +162,16 @@ REMEDIED = {
         "line 2 of a.csv has '1.100'",
         "--decimal ,",
     ),
+    "a short year first or last": (
+        dated("21-03-02", "21-04-28"),
+        "line 2",
+        "--date-format %y-%m-%d",
+    ),
+    "two columns of text": (
+        "name,town\n" + "".join(f"{'n' * i}a,{'uv'[i % 2]}\n" for i in range(150)),
+        "'name' or 'town'",
+        "--columns name",
+    ),
     "day or month": (
         dated("01/01/2020", "03/04/2020", "05/02/2021"),
         "line 3 of a.csv has '03/04/2020'",
@@ -194,6 +213,29 @@ def test_a_broken_file_is_an_error(run, name, content, message):
     code, out, err = run("cluster", name, content)
     assert (code, out) == (1, "")
     assert message in err.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("country,2019,2020", lambda i: f"c{i},{i * 97 % 9000},{i * 61 % 9000}"),
+        ("0,1,2", lambda i: f"{i * 7 % 90},{i * 11 % 90},{i * 13 % 90}"),
+        ("0,1,2", lambda i: f"{i % 5},{'uv'[i % 2]},{i % 3}"),
+        (",a,b", lambda i: f"{i},{'uv'[i % 2]},{'pqr'[i % 3]}"),
+        ("a,b", lambda i: f"{i},{'uv'[i % 2]},{'pqr'[i % 3]}"),
+        ("a,b,note", lambda i: f"{i % 7}.5,{i % 5}" + ",late" * (i % 4 == 0)),
+        ("x", lambda i: f"{i % 7},{i:02}"),
+        (None, lambda i: f"{i % 7},{i:02}"),
+        (None, lambda i: f"{2000 + i % 9},{2010 + i % 7}"),
+        (None, lambda i: f"ann{i}@example.org"),
+        (None, lambda i: "c1ccccc1" + "C" * i),
+    ],
+    ids=range(11),
+)
+def test_no_record_is_gained_or_lost_at_the_top(tmp_path, header, row):
+    (tmp_path / "a.csv").write_text("\n".join([header] * bool(header) + list(map(row, range(60)))))
+    found = f": 60 records, with {'the' if header else 'no'} header"
+    assert found in str(open_file(tmp_path / "a.csv"))
 
 
 def test_a_firm_called_total_is_a_record(run):

@@ -69,6 +69,9 @@ def test_numbers(read, cells, expected):
         (["Monday, May 1st, 2000", "June 2, 2001"], ["2000-05-01", "2001-06-02"]),
         (["02/01/2020", "03/01/2020", "01/01/2021"], ["2020-02-01", "2020-03-01", "2021-01-01"]),
         (["01.02.2020", "03.04.2020"], ["2020-02-01", "2020-04-03"]),
+        (["13/03/2020", "2020-04-03"], ["2020-03-13", "2020-04-03"]),
+        (["01MAR2020", "15APR2020"], ["2020-03-01", "2020-04-15"]),
+        (["Tue Sept 1 10:00:00 2020"] * 2, ["2020-09-01 10:00"] * 2),
         (["2020-01", "2020-02"], ["2020-01-01", "2020-02-01"]),
     ],
 )
@@ -98,6 +101,15 @@ def test_the_order_of_day_and_month_may_show_only_late(read):
 )
 def test_codes_stay_as_they_are(read, cells):
     assert read(cells) == cells
+
+
+def test_roles_by_name(tmp_path):
+    numbers = rng.permutation(900_000)[:40]
+    names = ["CUSTOMERID", "order no", "amount_paid", "phone_minutes"]
+    table = pd.DataFrame(dict.fromkeys(names, numbers) | {"zip": 10_000 + numbers % 3})
+    table.to_csv(tmp_path / "a.csv", index=False)
+    rows = next(open_file(tmp_path / "a.csv").chunks())
+    assert (list(rows), type(rows.zip[0])) == (["amount_paid", "phone_minutes", "zip"], str)
 
 
 def test_options_override_each_type(read):

@@ -12,7 +12,13 @@ from snn_fast import SNN, NeighborTable, neighbor_table
 SAMPLES = {
     "a.fps": b"#FPS1\n#num_bits=12\n" + b"ff01\tone\n0a03\ttwo\textra\n" * 3,
     "a.fasta": b">one x\nACGT\nAC\n;note\n>two\nacgu\n\n>three\nTT\n",
+    "a.fastq": b"@one x\nACGT\n+\nIIII\n@two\nAC\nGU\n+two\n@III\n",
+    "a.csv": b"Title\n\nid;day;price;town\n"
+    + b'1;25/04/21 9:05;1,5 kg;"a;b"\n2;3/5/21;2 kg;OSLO\n3;;NA;oslo\n' * 2
+    + b"Total;;7;\n",
+    "a.jsonl": b'{"a": 1.5, "b": {"c": "x"}, "d": "2020-01-01"}\n' * 3,
 }
+METRICS = {"a.fps": "tanimoto", "a.csv": "gower", "a.jsonl": "gower"}
 
 
 def mutated(rng, content):
@@ -40,7 +46,7 @@ def try_mutations(write, use):
 
 @pytest.mark.parametrize("name", SAMPLES)
 def test_text_formats(name, tmp_path):
-    path, model = tmp_path / name, SNN(metric="tanimoto" if "fps" in name else "levenshtein")
+    path, model = tmp_path / name, SNN(metric=METRICS.get(name, "levenshtein"))
     outcomes = try_mutations(
         lambda rng: path.write_bytes(mutated(rng, SAMPLES[name])), lambda: model.fit(path)
     )

@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from ...runtime.scratch import PathLike, private_folder, scratch_root
-from ..columns import Choice, are_smiles
+from ..columns import Choice
+from ..forms import are_smiles
 from ..reading import Reading
 from ..sources import NpyFile, Source, source_of
-from . import arrays, layout, lines, molecules, text
+from . import arrays, dialect, lines, molecules, text
 from .delimited import LEAST_HEAD_LINES, Hints, TextTable, peek
 from .formats import FORMATS, TABLES, format_of
 from .records import Options, Records
@@ -161,7 +162,8 @@ def _read(path: Path, format: str | None, records: Records) -> Iterator[Batch]:
     if format == "parquet":
         yield from read_table(ParquetTable(path), records)
         return
-    hints = Hints(options.delimiter, records.reading.choice.decimal, options.header)
+    choice = records.reading.choice
+    hints = Hints(options.delimiter, choice.decimal, options.header, choice.missing)
     skip_rows = options.skip_rows or 0
     if format == "xlsx":
         blocks = read_sheet(path, options.sheet, skip_rows, account)
@@ -205,7 +207,7 @@ def _format_by_content(head: list[str], path: Path, is_txt: bool, reading: Readi
         return "lines"
     if metric in (None, "tanimoto", "jaccard") and are_smiles([line.split()[0] for line in filled]):
         return "smiles"
-    if metric is not None or layout.is_table(head, reading.choice.decimal):
+    if metric is not None or dialect.is_table(head, reading.choice.decimal):
         return "csv"
     if not is_txt and not is_piped:
         raise ValueError(

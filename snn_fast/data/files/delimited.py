@@ -3,15 +3,17 @@
 import glob
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...runtime.scratch import writing_to
-from . import layout
 from .database import Table, literal
+from .dialect import Dialect, Row, find_dialect, splits_evenly, usual_width
+from .footer import Sums, column_sums, count_footer
+from .header import Body, Top, find_top
 from .text import Account, Blocks, lines_of
 
 HEAD_LINES, LEAST_HEAD_LINES, TAIL_LINES = 300, 40, 30
@@ -28,6 +30,7 @@ class Hints(NamedTuple):
     delimiter: str | None = None
     decimal: str | None = None
     header: bool | None = None
+    missing: Sequence[str] = ()
 
 
 def peek(blocks: Blocks) -> tuple[int, list[str], Blocks]:
@@ -64,15 +67,42 @@ class TextTable(Table):
         if not any(map(str.strip, lines)):
             raise ValueError(f"{title} has no records")
         delimiter = DELIMITER_NAMES.get(hints.delimiter or "", hints.delimiter or None)
-        self.dialect = layout.find_dialect(lines, delimiter, hints.decimal)
+        self.dialect = find_dialect(lines, delimiter, hints.decimal)
         self.delimiter = self.dialect.delimiter
-        rows = list(self.dialect.rows(lines))
-        if self.delimiter == "\t" and len(rows) < len(lines):  # a bare quote may have joined lines
-            bare = list(layout.Dialect("\t", quote="").rows(lines))
-            rows = bare if layout.splits_evenly(lines[2:], layout.usual_width(bare)) else rows
-        body = layout.Body(rows)
-        top = layout.find_top(rows, body, hints.header, self._line)
+        rows = self._first_rows(lines)
+        # The user's words for a missing value must not pass for names.
+        judged = [
+            Row(line, ["NA" if cell in hints.missing else cell for cell in cells])
+            for line, cells in rows
+        ]
+        body = Body(judged)
+        top = find_top(judged, body, hints.header, self._line)
         self._account_for_top(rows, top)
+        self._name_columns(top, body, rows)
+        self.first_line += top.first_line
+        with writing_to(folder):
+            self._copy(blocks)
+            self._cut_footer(body)
+        # Bare quotes are usual between tabs. Elsewhere only one that has no partner is suspected.
+        if self.n_quotes and (self.delimiter == "\t" or self.n_quotes % 2):
+            with self._open() as file:
+                if splits_evenly(file, self.dialect.delimiter, len(self.names)):
+                    self.dialect.quote = ""
+        self.source = self._source()
+
+    def _first_rows(self, lines: list[str]) -> list[Row]:
+        rows = list(self.dialect.rows(lines))
+        if len(rows) == len(lines):
+            return rows
+        bare = list(
+            Dialect(self.dialect.delimiter, quote="").rows(lines)
+        )  # a quote may have joined lines
+        is_even = usual_width(bare) > 1 and splits_evenly(
+            lines[2:], self.dialect.delimiter, usual_width(bare)
+        )
+        return bare if is_even else rows
+
+    def _name_columns(self, top: Top, body: Body, rows: list[Row]) -> None:
         self.header = top.header.cells if top.header else []
         n_named = max((place + 1 for place, name in enumerate(self.header) if name), default=0)
         if self.header and self.header[0].startswith("# "):  # as NumPy writes it
@@ -80,15 +110,11 @@ class TextTable(Table):
         self.names = column_names(self.header, max(body.width, n_named))
         self.types = ["VARCHAR"] * len(self.names)
         self.n_needed = max(body.used[-1] + 1, n_named)
-        self.first_line += top.first_line
-        with writing_to(folder):
-            self._copy(blocks)
-            self._cut_footer(body)
-        if self.delimiter == "\t" and self.has_quotes:
-            with self._open() as file:
-                if layout.splits_evenly(file, len(self.names)):
-                    self.dialect.quote = ""
-        self.source = self._source()
+        # Some programs leave out a row's last cells if they are empty. A few short rows are damage.
+        widths = [len(row.cells) for row in rows if row.line >= top.first_line and row.filled]
+        short = [width for width in widths if 1 < width < self.n_needed]
+        if n_named in widths and len(short) > max(2, len(widths) / 10):
+            self.n_needed = min(short)
 
     def _line(self, line: int) -> str:
         return f"line {self.first_line + line} of {self.title}"
@@ -96,7 +122,7 @@ class TextTable(Table):
     def _open(self) -> Any:
         return open(self.path, encoding="utf-8", newline="\n")
 
-    def _account_for_top(self, rows: list[layout.Row], top: layout.Top) -> None:
+    def _account_for_top(self, rows: list[Row], top: Top) -> None:
         self.account.is_text_table = True
         ends = [row.line for row in rows[1:]] + [top.first_line]
         for row, end in zip(rows, ends, strict=True):
@@ -111,7 +137,7 @@ class TextTable(Table):
 
     def _copy(self, blocks: Blocks) -> None:
         """One block is written while the next is read."""
-        self.has_quotes, self._tail = False, ""
+        self.n_quotes, self._tail = 0, ""
         number, text = self.first_line, ""
         with open(self.path, "wb") as file, ThreadPoolExecutor(1) as writer:
             written = writer.submit(file.write, b"")
@@ -119,7 +145,7 @@ class TextTable(Table):
                 data = text.encode()
                 written.result()
                 written = writer.submit(file.write, data)
-                self.has_quotes |= '"' in text
+                self.n_quotes += text.count('"') if '"' in text else 0
                 self._tail = text if len(text) > HEAD_CHARACTERS else self._tail + text
             written.result()
         self.n_lines = number - self.first_line + len(lines_of(text)) * bool(text)
@@ -135,15 +161,18 @@ class TextTable(Table):
                 text = SPACES.sub(r"\1\2", text)
             yield number + n_above, text
 
-    def _cut_footer(self, body: layout.Body) -> None:
-        def sums(n_left_out: int) -> dict[int, float]:
+    def _cut_footer(self, body: Body) -> None:
+        def sums(n_left_out: int) -> Sums:
             with self._open() as file:
                 rows = self.dialect.rows(islice(file, self.n_lines - n_left_out))
-                return layout.column_sums(rows, body)
+                return column_sums(rows, body)
 
-        *whole, last = self._tail.rsplit("\n", TAIL_LINES)
-        lines = [f"{line}\n" for line in whole] + [last] * bool(last)
-        reasons = layout.count_footer(lines, self.dialect, body, sums)
+        # A spreadsheet may leave any number of empty rows below. The first line is never a footer.
+        filled = self._tail.rstrip(f"\n {self.dialect.delimiter}")
+        n_lines = TAIL_LINES + self._tail.count("\n", len(filled))
+        pieces = self._tail.rsplit("\n", n_lines)[1:]
+        lines = [f"{line}\n" for line in pieces[:-1]] + list(filter(None, pieces[-1:]))
+        reasons = count_footer(lines, self.dialect, body, sums)
         self.account.skipped.update(reasons)
         self.n_lines -= len(reasons)
         n_bytes = len("".join(lines[len(lines) - len(reasons) :]).encode())
@@ -154,7 +183,7 @@ class TextTable(Table):
         """A cell that a short line lacks is null, and an empty one is not."""
         width, dialect = len(self.names), self.dialect
         fields = ", ".join(f"'c{place}': 'VARCHAR'" for place in range(width + 1))
-        quote = dialect.quote if self.has_quotes else ""
+        quote = dialect.quote if self.n_quotes else ""
         scan = (
             f"read_csv({literal(glob.escape(str(self.path)))}, auto_detect = false, header = false,"
             f" columns = {{{fields}}}, delim = {literal(dialect.delimiter)}, new_line = '\\n',"
@@ -164,7 +193,7 @@ class TextTable(Table):
             f" max_line_size = {LONGEST_ROW})"
         )
         cells = [f"c{place}" for place in range(width + 1)]
-        if self.has_quotes and not quote:
+        if self.n_quotes and not quote:
             unquoted = (
                 f"""CASE WHEN regexp_full_match({c}, '"([^"]|"")*"')"""
                 f""" THEN replace({c}[2:-2], '""', '"') ELSE {c} END AS {c}"""
@@ -186,7 +215,7 @@ class TextTable(Table):
             )
         return f"(SELECT *, CASE {' '.join(kinds)} END AS skipped FROM {scan})"
 
-    def _rows(self) -> Iterator[layout.Row]:
+    def _rows(self) -> Iterator[Row]:
         """Those that DuckDB numbers."""
         with self._open() as file:
             yield from (row for row in self.dialect.rows(file) if row.cells)
@@ -223,9 +252,9 @@ class TextTable(Table):
     def finish(self, n_rows: int) -> None:
         """DuckDB passes over empty lines, and in silence over a last quote that is not closed."""
         n_empty = self.n_lines - n_rows
-        if n_empty and self.has_quotes:
+        if n_empty and self.n_quotes:
             with self._open() as file:
-                rows = Counter(bool(cells) for cells in self.dialect.reader(file))
+                rows = Counter(bool(row.cells) for row in self.dialect.rows(file))
             if rows[True] != n_rows:
                 raise ValueError(f"{self.where(n_rows)} {OPEN_QUOTE}")
             n_empty = rows[False]

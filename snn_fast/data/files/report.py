@@ -17,7 +17,7 @@ def printable(text: str, most: int = 400) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'s' * bool(number != 1)}"
 
 
 def lines_on(title: str, n_records: int, account: Account, reading: Reading) -> Iterator[str]:

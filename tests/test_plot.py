@@ -1,12 +1,14 @@
 """What the pictures show."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from scipy.spatial.distance import cdist
 
-from snn_fast import datasets, neighbor_table, plot
+from snn_fast import SNN, datasets, neighbor_table, plot
 
 rng = np.random.default_rng(0)
 GROUPS = np.arange(240) % 8
@@ -61,3 +63,28 @@ def test_places_are_drawn_as_a_map():
 def test_a_few_rows_of_noise(words):
     ax, _ = drawn(words, np.full(len(words), -1), metric="levenshtein")
     assert np.isfinite(ax.collections[0].get_offsets()).sum() == 2 * len(words)
+
+
+@pytest.mark.parametrize(("n_groups", "n_clusters"), [(8, None), (8, 3), (70, None)])
+def test_a_dendrograms_branches_hold_every_clustered_row(n_groups, n_clusters):
+    X = rng.normal(size=(40 * n_groups, 2))
+    X[:, 0] += 20 * (np.arange(len(X)) % n_groups)
+    model = SNN(n_clusters=n_clusters).fit(X)
+    ax = plot.hierarchy(model, Figure().subplots())
+    names = [label.get_text().replace(",", "").split() for label in ax.get_yticklabels()]
+    assert 1 < len(names) <= 48
+    assert sum(int(name[0]) for name in names) == np.count_nonzero(model.labels_ >= 0)
+    rows, n_unnamed = Counter(), 0
+    for size, _, first, second in names:
+        if first == "cluster":
+            rows[int(second)] += int(size)
+        else:
+            n_unnamed += int(first)
+    assert len(rows) + n_unnamed == model.n_clusters_
+    assert all(size == np.count_nonzero(model.labels_ == label) for label, size in rows.items())
+
+
+def test_a_model_without_branches():
+    assert plot.hierarchy(SNN().fit([[0.0], [1.0]]), Figure().subplots()).texts
+    with pytest.raises(ValueError, match="no hierarchy"):
+        plot.hierarchy(SNN(5, 1).fit(WIDE))

@@ -91,7 +91,8 @@ def answers(
         own = {"label": label} | {name: values[label] for name, values in of_clusters.items()}
         own |= {name: in_place(np.array(v[run]), batch, np.nan) for name, v in of_rows.items()}
         yield carried_columns(source, batch, own) | own
-        release(labels)
+        for values in (labels, *of_rows.values()):
+            release(values)
 
 
 def in_place(values: Array, batch: Batch, filler: float) -> Array:

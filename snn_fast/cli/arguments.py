@@ -5,6 +5,8 @@ from typing import Any, NoReturn
 
 from .. import __version__
 
+METHODS = ("auto", "hierarchy", "leiden", "threshold")
+
 
 class Options(argparse.Namespace):
     """An option that the command lacks is one that was not given."""
@@ -155,6 +157,14 @@ def make_parser() -> argparse.ArgumentParser:
         return made, made.add_argument_group("clustering").add_argument
 
     cluster, add = command("cluster", "find clusters by shared near neighbours")
+    add(
+        "--method",
+        choices=METHODS,
+        help="the rule (default: it follows from the other options)",
+    )
+    add("--n-clusters", type=int, metavar="N", help="cut the hierarchy into this many")
+    add("--resolution", type=float, metavar="R", help="of Leiden; a higher value gives more")
+    add("--assign-noise", **FLAG, help="give every row a cluster")
     add_search_options(add)
     add(
         "-t",
@@ -175,7 +185,10 @@ def make_parser() -> argparse.ArgumentParser:
     add(
         "--sample-size", type=count_or_auto, metavar="N", help="samples a partition, with --sampled"
     )
-    add_answer_options(cluster)
+    add = add_answer_options(cluster)
+    add("--plot-hierarchy", metavar="PICTURE", help="draw the dendrogram")
+    add("--with-probability", **FLAG, help="add how firmly each row belongs, from 0 to 1")
+    add("--with-outlier-score", **FLAG, help="add how isolated each row is, from 0 to 1")
     add_resource_options(cluster)
 
     sweep, add = command("sweep", "show what every threshold would find, from one search")

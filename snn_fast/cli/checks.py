@@ -15,6 +15,7 @@ ENDINGS = {
     "output": (".csv", ".tsv", ".parquet", ".npy"),
     "summary": (".csv", ".tsv", ".json"),
     "plot": (".png", ".svg", ".pdf"),
+    "plot_hierarchy": (".png", ".svg", ".pdf"),
     "save": None,
 }
 EXTRA_COLUMNS = (
@@ -41,9 +42,10 @@ def check_paths(options: Options) -> None:
                 raise ValueError(
                     f"{name} is the input, which is never written to; choose another name"
                 )
+        flag = "--" + option.replace("_", "-")
         if real in written:
-            raise ValueError(f"--{written[real]} and --{option} are both {name}; give each its own")
-        written[real] = option
+            raise ValueError(f"{written[real]} and {flag} are both {name}; give each its own")
+        written[real] = flag
         if path.is_dir() or (endings and path.suffix.lower() not in endings):
             ending = f" that ends in {', '.join(endings)}" if endings else ""
             raise ValueError(f"cannot write {name}: it must be a file{ending}")
@@ -54,7 +56,7 @@ def check_paths(options: Options) -> None:
         raise ValueError(f"a .npy file holds only labels; for --{flag} write .csv or .parquet")
     if output.endswith(".parquet"):
         need("duckdb", "cli")
-    if options.given("plot"):
+    if options.given("plot") or options.given("plot_hierarchy"):
         need("matplotlib", "plot")
     if options.given("memory_limit") is not None:
         parse_size(options.memory_limit)

@@ -23,6 +23,10 @@ from .arguments import Options
 from .inputs import given, open_input, open_records, read_through
 
 SWEPT_K = 20
+SCORES = {"probability": "probabilities_", "outlier_score": "outlier_scores_"}
+NOT_SAMPLED = ("save", "plot_hierarchy", "with_probability", "with_outlier_score")
+# Each of these chooses a rule other than the hierarchy, unless --method is given.
+OTHER_RULES = ("min_shared", "min_overlap", "min_links", "resolution")
 
 
 @contextmanager
@@ -71,7 +75,12 @@ def run(options: Options, estimator: type[Any]) -> None:
     needs_all = options.summary or options.with_representative
     description = model._described(raw if needs_all else None, counts)
     labels = model.labels_
-    chunks = answers(options, raw, labels, {}, description.representatives, counts)
+    of_rows = {
+        column: getattr(model, attribute)
+        for column, attribute in SCORES.items()
+        if options.given(f"with_{column}")
+    }
+    chunks = answers(options, raw, labels, of_rows, description.representatives, counts)
     write_answers(options, raw, labels, chunks)
     if options.save:
         model.save(options.save)
@@ -82,17 +91,27 @@ def run(options: Options, estimator: type[Any]) -> None:
     if options.plot:
         with outputs.figure(options.plot) as (ax,):
             plot.clusters(rows, labels, ax=ax, **drawn)
+    if options.given("plot_hierarchy"):
+        with outputs.figure(options.plot_hierarchy) as (ax,):
+            plot.hierarchy(model, ax)
 
 
 def cluster(options: Options) -> None:
     own, other = (SampledSNN, SNN) if options.sampled else (SNN, SampledSNN)
     stray = given(options, other).keys() - given(options, own).keys() - {"random_state"}
+    stray |= set(filter(options.given, NOT_SAMPLED if options.sampled else ()))
     if stray:
         flag = "--" + min(stray).replace("_", "-")
         raise ValueError(f"{flag} {'does not go with' if options.sampled else 'needs'} --sampled")
-    if options.sampled and options.save:
-        raise ValueError("--save does not go with --sampled, whose model cannot predict")
+    if options.plot_hierarchy and not runs_hierarchy(options):
+        raise ValueError("these options give no hierarchy for --plot-hierarchy; see --method")
     run(options, own)
+
+
+def runs_hierarchy(options: Options) -> bool:
+    if options.method not in (None, "auto"):
+        return options.method == "hierarchy"
+    return all(options.given(name) in (None, "auto") for name in OTHER_RULES)
 
 
 def kmeans(options: Options) -> None:

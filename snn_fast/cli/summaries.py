@@ -60,9 +60,14 @@ def in_brief(model: Any, description: Description, source: Source) -> str:
     """The largest clusters."""
     sizes = description.sizes
     lines = [headline(model, sizes, description.n_rows)]
+    if hasattr(model, "method_"):
+        levels = ", ".join(map(str, getattr(model, "levels_", ())))
+        lines.insert(
+            0, f"method: {model.method_}" + f"; levels for --n-clusters: {levels}" * bool(levels)
+        )
     shown = description.records(np.argsort(-sizes, kind="stable")[:SHOWN_CLUSTERS])
     if not shown:
-        return lines[0]
+        return "\n".join(lines)
     names = _names(source, np.array([_row_of(record) for record in shown]))
     has_traits = any(record["columns"] for record in shown)
     heading = "; medians or commonest values (and those of all rows)" * has_traits

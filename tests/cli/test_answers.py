@@ -137,6 +137,8 @@ def no_fit(monkeypatch):
         (["--summary", "a.csv"], "is the input"),
         (["--save", "nowhere/model"], "folder is missing"),
         (["--summary", "o.csv", "-o", "o.csv"], "give each its own"),
+        (["--plot-hierarchy", "h.png", "-t", "3"], "no hierarchy"),
+        (["--sampled", "--with-probability"], "does not go with"),
         (["--keep", "z"], "no column 'z'"),
         (["--keep", "all", "-o", "o.npy"], "only labels"),
     ],
@@ -160,3 +162,30 @@ def test_too_little_room_is_found_before_the_fit(run, no_fit):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert "cannot write o.csv, which needs at least 10 kB" in err
+
+
+@pytest.mark.parametrize(
+    ("options", "model"),
+    [
+        ("", SNN()),
+        ("--n-clusters 2 --assign-noise -k 12", SNN(12, n_clusters=2, assign_noise=True)),
+        ("--resolution 2", SNN(resolution=2)),
+        ("--method leiden", SNN(method="leiden")),
+        ("-k 8 -t 4", SNN(8, 4)),
+    ],
+)
+def test_each_rule_with_its_scores(run, options, model):
+    model.fit(POINTS)
+    scores = ["--with-probability", "--with-outlier-score"]
+    _, out, err = run(f"cluster {options}", "a.csv", CLEAN, *scores)
+    found = table_in(out).astype(np.float32)
+    assert found.label.tolist() == model.labels_.tolist()
+    assert found.probability.tolist() == model.probabilities_.tolist()
+    assert found.outlier_score.tolist() == model.outlier_scores_.tolist()
+    assert f"method: {model.method_}" in err
+    if model.method_ == "hierarchy":
+        assert f"levels for --n-clusters: {', '.join(map(str, model.levels_))}\n" in err
+
+
+def test_a_dendrogram(run):
+    assert "wrote h.svg" in run("cluster", "a.csv", CLEAN, "--plot-hierarchy", "h.svg")[2]

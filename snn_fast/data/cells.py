@@ -127,6 +127,12 @@ def formats_of(days: Iterable[str]) -> list[str]:
     return [form for form in likely if any(is_in_format(day, form) for day in days)]
 
 
+def is_value(text: str) -> bool:
+    """Whether the cell could be read as a number, a date or a time."""
+    is_number = number_in(text, ".") or number_in(text, ",")
+    return bool(is_number or TIME.fullmatch(text) or formats_of([day_of(text)]))
+
+
 def kind_of(text: str) -> str:
     """What a cell looks like by itself: "blank", "number", "date" or "word"."""
     if NO_VALUE.fullmatch(text):

@@ -7,20 +7,21 @@ Files and frames both go through `settle`. It judges a sample of the cells, and
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from ..metrics.columns import LATITUDE, LONGITUDE
+from ..metrics.value_codes import is_missing
 from . import cells, forms
 from .forms import NEARLY_ALL, Form
 
 ENOUGH_ROWS = 10  # for values alone to show that a column is an id
 USED = ("feature", "place")
 
+DIGIT = re.compile(r"\d")
 UNNAMED = re.compile(r"column\d+")
 INDEX = re.compile(r"unnamed: ?0(\.\d+)?|__index_level_\d+__|index|level_0|row_?names?", re.I)
 ID_HINT = re.compile(
@@ -45,7 +46,8 @@ class Column:
     form: str | None = None  # a number's decimal mark, or a date's format
     unit: str = ""
     # For a category whose spellings are merged, the one that stands for each folded value.
-    spellings: dict[str, str] | None = None
+    # That of "", if any, stands for a missing value.
+    spellings: dict[str, Any] | None = None
     # Forms that fit equally well, with a cell that shows it.
     rivals: Sequence[str] = ()
     example: str = ""
@@ -80,6 +82,8 @@ class Sample:
     cells: Mapping[Any, Any]
     spread: Callable[[list[Any]], Mapping[Any, Any]] = lambda names: {}
     delimiter: str | None = None  # None where the source has types of its own
+    # For columns that are known to hold just a few words: their spellings. See `as_plain_words`.
+    words: Mapping[Any, dict[str, Any]] = field(default_factory=dict)
 
 
 def find_column(wanted: Any, names: Sequence[Any], by_position: bool = True) -> Any:
@@ -126,7 +130,7 @@ def settle(sample: Sample, choice: Choice) -> list[Column]:
 def settle_like(fitted: list[Column], sample: Sample, choice: Choice) -> list[Column]:
     """The fitted columns, for new rows. Those may spell numbers and dates in a way of their own."""
     names, columns = list(sample.cells), []
-    for column in deepcopy(fitted):
+    for column in fitted:
         if column.role in USED:
             name = find_column(column.name, names, by_position=False)
             is_spelled = column.type in ("number", "date")
@@ -135,7 +139,8 @@ def settle_like(fitted: list[Column], sample: Sample, choice: Choice) -> list[Co
                 column.form = found.form
             elif found.type == column.type and found.rivals and column.form not in found.rivals:
                 _choose_form(found, [])
-            columns.append(replace(column, name=name))
+            spellings = None if column.spellings is None else dict(column.spellings)
+            columns.append(replace(column, name=name, spellings=spellings))
     ids = [c.name for c in fitted if c.role == "id" and c.name in names]
     ids = ids if choice.id is None else [find_column(choice.id, names)]
     return columns + [Column(name, "text", "id") for name in ids]
@@ -148,6 +153,8 @@ def _typed(name: Any, values: Any, sample: Sample, choice: Choice) -> Column:
     def is_among(given: Sequence[Any]) -> bool:
         return any(find_column(wanted, list(sample.cells)) == name for wanted in given)
 
+    if name in sample.words:
+        return Column(name, "category", spellings=sample.words[name])
     native = _native_type(values)
     if is_among(choice.categorical):
         if native:
@@ -193,6 +200,24 @@ def _form(
     if takes_codes and forms.are_codes(present, is_text_on_purpose or is_named_code):
         return None
     return forms.of_numbers(present, choice.decimal, sample.delimiter)
+
+
+def as_plain_words(distinct: list[Any]) -> dict[str, Any] | None:
+    """A shortcut for a category that needs no change, from all of its column's distinct values.
+
+    Each stands for its own folded form, with its padding, so the column is never converted.
+    """
+    spellings: dict[str, Any] = {}
+    for value in distinct:
+        if not isinstance(value, str) and not is_missing(value):
+            return None
+        text = cells.tidy(value) if isinstance(value, str) else ""
+        key = "" if text in cells.MISSING else cells.folded(text)
+        may_have_type = key in cells.TRUTHS or (DIGIT.search(key) and cells.is_value(text))
+        if key in spellings or may_have_type:
+            return None
+        spellings[key] = value if isinstance(value, str) else None
+    return spellings if any(spellings) else None
 
 
 def _native_type(values: Any) -> str | None:
@@ -312,7 +337,7 @@ def _give_roles(columns: dict[Any, Column], sample: Sample, choice: Choice) -> l
 def _read_as_strings(column: Column, ids: list[Column], sample: Sample) -> None:
     """A lone column of text is compared letter by letter, unless an id may rather be meant."""
     for other in ids:
-        is_wordy = not any(re.search(r"\d", str(cell)) for cell in sample.cells[other.name][:20])
+        is_wordy = not any(DIGIT.search(str(cell)) for cell in sample.cells[other.name][:20])
         if is_wordy and _id_rank(other, list(sample.cells), sample) == 1:
             raise ValueError(
                 f"the strings to compare may be {other.name!r} or {column.name!r}; choose with"
@@ -363,7 +388,7 @@ def _id_rank(column: Column, names: list[Any], sample: Sample) -> int:
         return 0
     if is_named:
         return 4
-    is_unique = values.nunique() > NEARLY_ALL * len(values)
+    is_unique = column.name not in sample.words and values.nunique() > NEARLY_ALL * len(values)
     is_first = column.name == names[0]
     is_corner = is_first and [n for n in names[:2] if UNNAMED.fullmatch(str(n))] == names[:1]
     if is_corner or str(column.name).startswith("__index_level_"):

@@ -68,7 +68,10 @@ class Converter:
             return True
         if column.type in ("vector", "set", "other") or given.dtype.kind not in "OU":
             return False
-        return column.type != "category" or not str(given.dtype).startswith("categor")
+        if column.type in ("category", "empty"):
+            return not str(given.dtype).startswith("categor")
+        held = need("pandas", "cli").api.types.infer_dtype(given)
+        return held in ("string", "mixed", "mixed-integer", "empty", "categorical")
 
     def _parsed(self, column: Column, texts: list[str]) -> Array:
         """With NaN, NaT or None for what is missing or does not fit."""
@@ -90,6 +93,7 @@ class Converter:
             return values
         for place, text in enumerate(values):
             if text is None:
+                values[place] = spellings.get("")
                 continue
             key = cells.folded(text)
             if len(spellings) < MOST_SPELLINGS:

@@ -12,14 +12,14 @@ import numpy as np
 from ..metrics import Metric
 from ..metrics.columns import are_numbered, is_table
 from ..runtime.extras import need
-from .columns import TABLE_METRICS, Ambiguous, Choice, Column, Sample, may_be_ids
+from .columns import TABLE_METRICS, Ambiguous, Choice, Column, Sample, as_plain_words, may_be_ids
 from .conversion import Misfit
 from .files.records import Records
 from .reading import Reading
 from .scaling import Scaled
 from .sources import Sliced, Source, Spooled, Streamed
 
-SAMPLED_ROWS = 2048
+SAMPLED_ROWS, MOST_WORDS = 2048, 256
 
 
 def read_for(source: Source, metric: Metric, fitting: bool) -> Source:
@@ -59,7 +59,8 @@ def _read_frame(source: Sliced, metric: Metric, recipe: Mapping[str, Any] | None
 
     Under a metric for vectors, the caller's numbers are all features, unless one is named as an id.
     """
-    reading = Reading(Choice(finds_serials=metric.name in TABLE_METRICS))
+    takes_words = metric.name in TABLE_METRICS
+    reading = Reading(Choice(finds_serials=takes_words))
     head = source.read(0, SAMPLED_ROWS)
     if recipe is not None:
         if are_numbered(list(head.columns)) and recipe.get("options"):
@@ -69,24 +70,63 @@ def _read_frame(source: Sliced, metric: Metric, recipe: Mapping[str, Any] | None
         return source
     reading.suit(metric)
     cells = dict(as_pandas(head).items())
+    texts = [name for name, c in cells.items() if c.dtype.kind in "OU" and c.dtype != "category"]
+    distinct = {name: _distinct(source.data[name]) for name in texts} if takes_words else {}
+    sample = _sample_of(source, cells, distinct if recipe is None else {})
+    try:
+        reading.settle(sample, "the table")
+    except Ambiguous as error:
+        problem = str(error).partition("; pass")[0]
+        raise ValueError(f"the table {problem}; convert that column first") from None
+    if recipe is None:
+        _keep_given_columns(reading, metric, list(cells))
+        vars(metric)["recipe"] = reading.recipe()
+    for column in reading.used:
+        name = column.name
+        if name in sample.words or _is_untouched(column, cells[name], distinct.get(name), reading):
+            reading.untouched.add(name)
+    is_as_it_was = list(cells) == [name for name in reading.names() if name in reading.untouched]
+    return (
+        source if is_as_it_was and len(cells) == len(reading.used) else Frame(source.data, reading)
+    )
 
+
+def _sample_of(source: Sliced, cells: dict[Any, Any], distinct: dict[Any, list[Any]]) -> Sample:
     def spread(names: list[Any]) -> Mapping[Any, Any]:
         rows = np.random.default_rng(0).integers(source.n_rows, size=SAMPLED_ROWS)
         is_long = source.n_rows > SAMPLED_ROWS and hasattr(source.data, "iloc")
         return {name: source.data[name].iloc[rows] for name in names if is_long}
 
+    few = min(source.n_rows // 2, MOST_WORDS)
+    found = {name: as_plain_words(d) for name, d in distinct.items() if len(d) <= few}
+    return Sample(cells, spread, None, {name: words for name, words in found.items() if words})
+
+
+def _distinct(column: Any) -> list[Any]:
+    """In the rows' order. Values that cannot be hashed, such as vectors, give none."""
     try:
-        reading.settle(Sample(cells, spread), "the table")
-    except Ambiguous as error:
-        raise ValueError(
-            f"the table {error}".partition("; pass")[0] + "; convert it first"
-        ) from None
-    if recipe is None:
-        _keep_given_columns(reading, metric, list(cells))
-        vars(metric)["recipe"] = reading.recipe()
-    frame = Frame(source.data, reading)
-    is_as_it_was = list(cells) == [name for name in reading.names() if name in reading.untouched]
-    return source if is_as_it_was and len(cells) == len(reading.used) else frame
+        if hasattr(column, "iloc"):
+            return column.array.unique().tolist()
+        if hasattr(column, "to_arrow"):  # Polars'
+            return column.unique(maintain_order=True).to_list()
+        return column.unique().to_pylist()
+    except (TypeError, NotImplementedError):
+        return []
+
+
+def _is_untouched(column: Column, head: Any, distinct: list[Any] | None, reading: Reading) -> bool:
+    """This also learns a category's spellings, before any threads read the rows."""
+    if column.type in ("vector", "set", "other"):
+        return True
+    if head.dtype.kind not in "OU" or head.dtype == "category":
+        return not reading.converter.is_text(column, head) and not reading.converter.missing_numbers
+    if column.type not in ("category", "empty") or not distinct:
+        return False
+    if column.spellings and set(distinct) <= set(column.spellings.values()):
+        return True
+    given = need("pandas", "cli").Series(distinct, dtype=object)
+    values = reading.converter.values(column, given).tolist()
+    return values == given.where(given.notna(), None).tolist()
 
 
 def _needs_the_rule(head: Any, metric: Metric) -> bool:
@@ -138,26 +178,6 @@ class Frame(Sliced):
     def __init__(self, data: Any, reading: Reading) -> None:
         super().__init__(data)
         self.reading = reading
-        head = as_pandas(super().read(0, 1))
-        for column in reading.used:
-            if self._is_untouched(column, head[column.name]):
-                reading.untouched.add(column.name)
-
-    def _is_untouched(self, column: Column, first: Any) -> bool:
-        """This also learns the spellings, in the rows' order and before any threads read them."""
-        if not self.reading.converter.is_text(column, first):
-            return not self.reading.converter.missing_numbers
-        if column.type not in ("category", "empty"):
-            return False
-        whole = self.data[column.name]
-        if hasattr(whole, "iloc"):
-            distinct = whole.unique()
-        else:  # Polars' or Arrow's
-            is_polars = hasattr(whole, "to_arrow")
-            distinct = whole.unique(maintain_order=True) if is_polars else whole.unique()
-            distinct = distinct.to_list() if is_polars else distinct.to_pylist()
-        given = need("pandas", "cli").Series(distinct, dtype=object).dropna()
-        return self.reading.converter.values(column, given).tolist() == given.tolist()
 
     def converted(self, chunk: Any) -> Any:
         given = as_pandas(chunk)

@@ -184,6 +184,17 @@ def test_the_caller_has_the_last_word_on_a_frame():
     assert model.cluster_centers_.income.equals(frame.income[model.medoid_indices_])
 
 
+def test_a_late_question_mark_in_a_frame():
+    cells = pd.DataFrame({"x": pd.Series([*np.arange(3000) / 2, "?"], dtype=object)})
+    assert MVPTree(cells, "gower").query(cells[:1], 2)[0][0, 1] == pytest.approx(1 / 2999)
+
+
+def test_new_rows_take_the_fitted_spelling_and_padding():
+    padded = pd.DataFrame({"job": [" Cook", " ?", " Nurse"] * 4})
+    new = pd.DataFrame({"job": ["cook", None, "pilot"]})
+    assert MVPTree(padded, "hamming").query(new, 1)[0].ravel().tolist() == [0, 0, 1]
+
+
 def test_a_word_among_a_frames_numbers_is_an_error():
     frame = PEOPLE.assign(age=PEOPLE.age.astype(object).mask(PEOPLE.index == 7, "old"))
     with pytest.raises(ValueError, match=r"row 7 has 'old' in column 'age'.*'category'"):

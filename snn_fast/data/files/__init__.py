@@ -207,7 +207,8 @@ def _format_by_content(head: list[str], path: Path, is_txt: bool, reading: Readi
         return "lines"
     if metric in (None, "tanimoto", "jaccard") and are_smiles([line.split()[0] for line in filled]):
         return "smiles"
-    if metric is not None or dialect.is_table(head, reading.choice.decimal):
+    needs_table = metric not in (None, "hamming", "jaccard", "tanimoto")
+    if needs_table or dialect.is_table(head, reading.choice.decimal):
         return "csv"
     if not is_txt and not is_piped:
         raise ValueError(

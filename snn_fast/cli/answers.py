@@ -15,6 +15,10 @@ from ..runtime.threads import ranges
 from .arguments import Options
 
 Columns = dict[str, Any]
+OWN_COLUMNS = (
+    *("label", "cluster_size", "representative", "representative_text"),
+    *("probability", "outlier_score"),
+)
 BATCH_ROWS = 1 << 16
 
 
@@ -90,7 +94,7 @@ def answers(
         label = in_place(np.array(labels[run]), batch, -1)
         own = {"label": label} | {name: values[label] for name, values in of_clusters.items()}
         own |= {name: in_place(np.array(v[run]), batch, np.nan) for name, v in of_rows.items()}
-        yield carried_columns(source, batch, own) | own
+        yield carried_columns(source, batch) | own
         for values in (labels, *of_rows.values()):
             release(values)
 
@@ -104,7 +108,7 @@ def in_place(values: Array, batch: Batch, filler: float) -> Array:
     return whole
 
 
-def carried_columns(source: Source, batch: Batch, own: Columns) -> Columns:
+def carried_columns(source: Source, batch: Batch) -> Columns:
     """An input's column that has the name of one of ours gives way, and gets a prefix."""
     if not isinstance(source, Records):
         return {}
@@ -113,7 +117,7 @@ def carried_columns(source: Source, batch: Batch, own: Columns) -> Columns:
         kept = {"id" if id_name.lower() == "label" else id_name: batch.ids} | kept
     columns: Columns = {}
     for name, cells in kept.items():
-        while name.lower() in own or name in columns:
+        while name.lower() in OWN_COLUMNS or name in columns:
             name = f"input_{name}"
         columns[name] = cells.tolist() if hasattr(cells, "tolist") else cells
     return columns

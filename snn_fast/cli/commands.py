@@ -18,7 +18,7 @@ from ..plot.scatter import check as check_plot
 from ..runtime.arrays import Array
 from ..runtime.extras import need
 from . import checks, outputs, say, summaries
-from .answers import answers, batches_of, in_place
+from .answers import OWN_COLUMNS, answers, batches_of, in_place
 from .arguments import Options
 from .inputs import given, open_input, open_records, read_through
 
@@ -51,6 +51,7 @@ def write_answers(options: Options, source: Source, labels: Array, chunks: Any) 
         numbers = [c.name for c in source.reading.used if c.type == "number" and c.form != ","]
         types = dict.fromkeys(numbers, "DOUBLE")
         types |= {name: kind for name, kind in source.kept_types.items() if kind != "VARCHAR"}
+        types = {f"input_{n}" if n.lower() in OWN_COLUMNS else n: kind for n, kind in types.items()}
         if source.n_records > len(labels):
             runs = batches_of(source)
             labels = np.concatenate([in_place(labels[run], batch, -1) for batch, run in runs])

@@ -162,6 +162,9 @@ def _typed(name: Any, values: Any, sample: Sample, choice: Choice) -> Column:
         return _category(name, _counted(values, choice), choice)
     if native in (None, "number") and (given := _given_date_format(name, sample, choice)):
         return Column(name, "date", form=given)
+    are_long = values.dtype.kind in "iu" and values.count() and values.max() > 2**53
+    if are_long and choice.metric in (None, *TABLE_METRICS):  # as numbers they would lose digits
+        return _category(name, _counted(values, choice), choice)
     if native:
         is_string = choice.metric == "levenshtein" and native in ("number", "category")
         return Column(name, "text" if is_string else native)
@@ -405,7 +408,7 @@ def _id_rank(column: Column, names: list[Any], sample: Sample) -> int:
         is_dense = (np.sign(steps) == np.sign(steps[0])).all() and 0 < abs(steps.mean()) < 10
         if is_consecutive or is_dense or (is_first and (steps > 0).all()):
             return 2
-    return int(column.type != "number" or np.abs(_numbers(values)).max() > 2**53)
+    return int(column.type != "number")
 
 
 def _whole_numbers(values: Any) -> Any:

@@ -24,9 +24,11 @@ MOST_EXPENSIVE = 2000  # rows that are laid out, where each distance is a call o
 def check(X: Any, *, metric: MetricLike = "euclidean", metric_params: Any = None) -> None:
     """Raise now for what `clusters` would need later."""
     need("matplotlib", "plot")
-    reader = Reader(open_source(X), make_metric(metric, metric_params))
-    if reader.metric.plane(next(reader.source.chunks())) is None:
-        need("openTSNE", "plot")
+    if metric != "precomputed":
+        reader = Reader(open_source(X), make_metric(metric, metric_params))
+        if reader.metric.plane(next(reader.source.chunks())) is not None:
+            return
+    need("openTSNE", "plot")
 
 
 def _points(

@@ -37,7 +37,9 @@ def test_kept_columns_are_as_they_were_written(run):
 
 def test_parquet_keeps_its_types(run):
     days = pd.date_range("2020-01-01", periods=150, freq="61min")
-    CUSTOMERS.assign(n=2**62 + GROUPS, when=days, ok=GROUPS == 1).to_parquet("a.parquet")
+    CUSTOMERS.assign(n=2**62 + GROUPS, when=days, ok=GROUPS == 1, label=GROUPS).to_parquet(
+        "a.parquet"
+    )
     run("cluster", "a.parquet", None, "--keep", "all", "-o", "b.parquet")
     before, after = (duckdb.read_parquet(name) for name in ("a.parquet", "b.parquet"))
     assert [row[:-1] for row in after.fetchall()] == before.fetchall()

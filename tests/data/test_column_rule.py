@@ -151,6 +151,14 @@ def test_parquets_own_ways(tmp_path):
     }
 
 
+def test_long_codes_in_typed_files_keep_their_digits(tmp_path):
+    codes = [10**18 + 1, 10**18 + 2] * 10
+    pd.DataFrame({"code": codes, "x": 1.5}).to_parquet(tmp_path / "a.parquet")
+    (tmp_path / "a.jsonl").write_text("".join(f'{{"code": 9{c}, "x": 1.5}}\n' for c in codes))
+    for path in (tmp_path / "a.parquet", tmp_path / "a.jsonl"):
+        assert MVPTree(path, "gower").query(path, 11)[0][0, -2:].tolist() == [0, 0.5]
+
+
 def spoiled():
     towns = PEOPLE.town.mask(PEOPLE.index % 5 == 0, PEOPLE.town.str.lower() + " ")
     ages = PEOPLE.age.astype(str).mask(PEOPLE.index == 7, "?")

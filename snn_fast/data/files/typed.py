@@ -14,6 +14,7 @@ from .delimited import column_names
 from .text import FENCE, Account, Blocks, lines_of
 
 AS_TEXT = {"JSON": "{} ->> '$'", "UUID": "{}::VARCHAR", "TIME": "{}::VARCHAR"}
+AS_TEXT["HUGEINT"] = "{}::VARCHAR"  # which pandas would round
 AS_TEXT["BLOB"] = "coalesce(try(decode({0})), {0}::VARCHAR)"
 
 

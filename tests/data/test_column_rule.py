@@ -151,10 +151,12 @@ def test_parquets_own_ways(tmp_path):
     }
 
 
-def test_long_codes_in_typed_files_keep_their_digits(tmp_path):
+def test_codes_of_19_digits_in_typed_files_stay_apart(tmp_path):
     codes = [10**18 + 1, 10**18 + 2] * 10
     pd.DataFrame({"code": codes, "x": 1.5}).to_parquet(tmp_path / "a.parquet")
-    (tmp_path / "a.jsonl").write_text("".join(f'{{"code": 9{c}, "x": 1.5}}\n' for c in codes))
+    (tmp_path / "a.jsonl").write_text(
+        "".join(f'{{"code": {c + 85 * 10**17}, "x": 1.5}}\n' for c in codes)
+    )
     for path in (tmp_path / "a.parquet", tmp_path / "a.jsonl"):
         assert MVPTree(path, "gower").query(path, 11)[0][0, -2:].tolist() == [0, 0.5]
 

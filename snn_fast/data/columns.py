@@ -408,7 +408,7 @@ def _id_rank(column: Column, names: list[Any], sample: Sample) -> int:
         is_dense = (np.sign(steps) == np.sign(steps[0])).all() and 0 < abs(steps.mean()) < 10
         if is_consecutive or is_dense or (is_first and (steps > 0).all()):
             return 2
-    return int(column.type != "number")
+    return int(column.type != "number" or np.abs(_numbers(values)).max() > 2**53)
 
 
 def _whole_numbers(values: Any) -> Any:

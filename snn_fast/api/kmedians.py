@@ -11,17 +11,14 @@ from ..data.sources import Sliced
 from ..metrics import MetricLike, make_metric
 from ..metrics.items import Items
 from ..metrics.objects import own_copy
-from ..runtime import checks, memory
+from ..runtime import checks
 from ..runtime.scratch import PathLike
-from ..streaming import subsample
+from ..streaming import farthest, subsample
 from ..streaming.passes import open_stream
 from ..streaming.reservoir import check_enough
 from .base import CenterClusterer, open_context
 from .saving import State, public
 from .saving.states import items_state, restore_items, vector
-
-SAMPLED_ITEMS = 1500  # in all automatic samplings together; a pass costs this many distances a row
-EXPENSIVE_DIVISOR = 10  # of that, under an expensive metric
 
 
 @public
@@ -36,6 +33,9 @@ class StreamingKMedians(CenterClusterer):
     Parameters
     ----------
     n_clusters : int, default=8
+    method : {"medians", "maxmin"}, default="medians"
+        ``"maxmin"`` gives diverse picks in place of typical ones: after a random first, each is the
+        row that is farthest from all before it. It is exact, and takes no samples.
     metric : str or callable, default="euclidean"
         As for :class:`SNN`, but not ``"precomputed"``.
     metric_params : dict, optional
@@ -59,7 +59,7 @@ class StreamingKMedians(CenterClusterer):
     Attributes
     ----------
     medoid_indices_ : ndarray of int64
-        The centres' rows, ascending.
+        The centres' rows: ascending, or under ``"maxmin"`` in the order of picking.
     cluster_centers_
         Those rows, in the form in which the source has them.
     labels_ : ndarray of int32
@@ -81,6 +81,7 @@ class StreamingKMedians(CenterClusterer):
         self,
         n_clusters: int = 8,
         *,
+        method: str = "medians",
         metric: MetricLike = "euclidean",
         metric_params: Mapping[str, Any] | None = None,
         sample_size: int | str = "auto",
@@ -93,6 +94,7 @@ class StreamingKMedians(CenterClusterer):
         progress: bool | str = "auto",
     ) -> None:
         self.n_clusters = n_clusters
+        self.method = method
         self.metric = metric
         self.metric_params = metric_params
         self.sample_size = sample_size
@@ -110,42 +112,29 @@ class StreamingKMedians(CenterClusterer):
         k = checks.whole_number("n_clusters", self.n_clusters, 1)
         if self.refine not in (True, False):
             raise ValueError(f"refine must be True or False; got {self.refine!r}")
-        metric = make_metric(self.metric, self.metric_params)
-        expensive = metric.properties.expensive
-        effort = SAMPLED_ITEMS // (EXPENSIVE_DIVISOR if expensive else 1)
+        method = checks.one_of("method", self.method, ("medians", "maxmin"))
         size = checks.whole_number_or_auto("sample_size", self.sample_size, k)
-        size = size or max(min(50 * k, effort), effort // 2 + 1, 4 * k)
         n_samplings = checks.whole_number_or_auto("n_samplings", self.n_samplings, 1)
+        metric = make_metric(self.metric, self.metric_params)
         reader = Reader(open_source(X, self.scratch_dir), metric)
-        assert reader.head is not None
         check_enough(k, reader.source.n_rows or k)
-        size = min(size, reader.source.n_rows or size)
-        memory.require(
-            size * (4 * reader.row_bytes + 8 * k), f"a sample of {size:,}", "ask for less"
-        )
-        if size == reader.source.n_rows:
-            n_samplings = 1  # every sample is the whole
-        n_samplings = n_samplings or max(effort // size, 1)
         seed = checks.master_seed(self.random_state)
-        pool_size = subsample.pool_rows(k, reader.head, expensive) if self.refine else 0
+        state_bytes = farthest.STATE_BYTES if method == "maxmin" else 8
         with (
             open_context(self, client) as context,
-            open_stream(reader, context, 8) as stream,
+            open_stream(reader, context, state_bytes) as stream,
         ):
-            drawn = subsample.best_sample(stream, k, size, n_samplings, pool_size, seed)
-            sets = subsample.candidates_for_last_pass(metric, k, *drawn, context.workers)
-            costs, attracted = subsample.cost(
-                stream, [items for _, items in sets], keeps_labels=True
-            )
-            best = int(costs.argmin())
-            labels = stream.collect(best)
-        self.medoid_indices_, centers = sets[best]
+            if method == "maxmin":
+                found = farthest.pick_farthest(stream, k, seed)
+            else:
+                found = subsample.find_medians(stream, k, size, n_samplings, self.refine, seed)
+        self.medoid_indices_, centers, labels, inertia, n_empty = found
         self._centers = metric.detach(centers)
         self.cluster_centers_ = own_copy(reader.source.rows(self.medoid_indices_))
         self._note_columns(reader)
-        self.labels_, self.inertia_ = labels, float(costs[best])
+        self.labels_, self.inertia_ = labels, inertia
         self.n_passes_ = stream.n_passes + (not isinstance(reader.source, Sliced))
-        self._warn_if_empty(k - int(np.count_nonzero(attracted[best])))
+        self._warn_if_empty(n_empty)
         return self
 
     def _state(self) -> State:

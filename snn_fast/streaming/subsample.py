@@ -9,6 +9,7 @@ from .._core.centers import swaps
 from ..metrics import Metric, Prepared, Space
 from ..metrics.items import Items
 from ..neighbors.index import TILE, measures, threads_for
+from ..runtime import memory
 from ..runtime.arrays import Array
 from ..runtime.threads import Workers
 from .folding import Rows
@@ -16,6 +17,8 @@ from .passes import Stream
 from .reservoir import Sample, check_enough, draw_samples, seed_for
 from .swapping import Swapper
 
+SAMPLED_ITEMS = 1500  # in all automatic samplings together; a pass costs this many distances a row
+EXPENSIVE_DIVISOR = 10  # of that, under an expensive metric
 # The reservoir among which swaps are tried. Its size must not hang on the memory limit.
 POOL_ROWS = 1 << 15
 POOL_VALUES = 1 << 20
@@ -26,6 +29,14 @@ RAGGED_WIDTH = 32  # what items that differ in length are taken to have
 BLOCK_DISTANCES = 1 << 17  # fewer are not worth a thread
 COPIES_IN_A_FOLD = 24  # of each sample, that are in memory at once
 MOST_ROUNDS = 20  # of judging all candidates and swapping among the best
+
+
+class Medoids(NamedTuple):
+    rows: Array
+    items: Items
+    labels: Array  # of all the rows
+    inertia: float
+    n_empty: int  # that attract no row
 
 
 class Choices(NamedTuple):
@@ -73,6 +84,28 @@ def cost(stream: Stream, sets: list[Items], keeps_labels: bool = False) -> tuple
     choices = Choices(stream.reader.metric, Items.join(sets), len(sets[0]))
     totals = stream.fold(_cost, np.add, choices, keeps_labels, keeps_state=keeps_labels)
     return totals[:, -1], totals[:, :-1]
+
+
+def find_medians(
+    stream: Stream, k: int, size: int | None, n_samplings: int | None, refines: bool, seed: int
+) -> Medoids:
+    """A size or a number of samplings that is None is automatic."""
+    reader, metric = stream.reader, stream.reader.metric
+    assert reader.head is not None
+    expensive = metric.properties.expensive
+    effort = SAMPLED_ITEMS // (EXPENSIVE_DIVISOR if expensive else 1)
+    size = size or max(min(50 * k, effort), effort // 2 + 1, 4 * k)
+    size = min(size, reader.source.n_rows or size)
+    memory.require(size * (4 * reader.row_bytes + 8 * k), f"a sample of {size:,}", "ask for less")
+    if size == reader.source.n_rows:
+        n_samplings = 1  # every sample is the whole
+    pool_size = pool_rows(k, reader.head, expensive) if refines else 0
+    drawn = best_sample(stream, k, size, n_samplings or max(effort // size, 1), pool_size, seed)
+    sets = candidates_for_last_pass(metric, k, *drawn, stream.context.workers)
+    costs, attracted = cost(stream, [items for _, items in sets], keeps_labels=True)
+    best = int(costs.argmin())
+    n_empty = k - int(np.count_nonzero(attracted[best]))
+    return Medoids(*sets[best], stream.collect(best), float(costs[best]), n_empty)
 
 
 def best_sample(

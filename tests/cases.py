@@ -31,6 +31,20 @@ def words(rng, n, longest, alphabet="abcé😀"):
     return ["".join(rng.choice(list(alphabet), rng.integers(longest + 1))) for _ in range(n)]
 
 
+def mutated(rng, n, longest, alphabet, most_edits):
+    """Families of strings, each a few random edits from its parent."""
+    parents, found = words(rng, n // 5, longest, alphabet), []
+    for parent in rng.integers(len(parents), size=n):
+        letters = list(parents[parent])
+        for _ in range(rng.integers(most_edits + 1)):
+            place, new = rng.integers(len(letters) + 1), alphabet[rng.integers(len(alphabet))]
+            old = letters[place : place + 2]
+            choices = [[new, *old], old[1:], [new, *old[1:]], old[::-1]]
+            letters[place : place + 2] = choices[rng.integers(4)]
+        found.append("".join(letters))
+    return found
+
+
 def mixed_table(rng, n):
     return pd.DataFrame(
         {

@@ -24,14 +24,18 @@ if TYPE_CHECKING:
     from .centers.hamerly import *  # noqa: F403
     from .centers.lloyd import *  # noqa: F403
     from .centers.medians import *  # noqa: F403
+    from .measures.elements import *  # noqa: F403
     from .measures.functions import *  # noqa: F403
     from .measures.measure import *  # noqa: F403
     from .measures.rows import *  # noqa: F403
     from .measures.sets import *  # noqa: F403
+    from .measures.signatures import *  # noqa: F403
     from .measures.strings import *  # noqa: F403
     from .measures.vectors import *  # noqa: F403
     from .search.mvp_tree import *  # noqa: F403
     from .search.nodes import *  # noqa: F403
+    from .search.pairs import *  # noqa: F403
+    from .search.postings import *  # noqa: F403
     from .search.repeats import *  # noqa: F403
     from .search.routing import *  # noqa: F403
     from .search.search import *  # noqa: F403

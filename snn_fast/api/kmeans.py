@@ -19,21 +19,6 @@ from .base import CenterClusterer, open_context
 from .saving import State, public
 
 
-def checked_weights(sample_weight: Any) -> Array | None:
-    if sample_weight is None:
-        return None
-    weights = np.require(np.asarray(sample_weight), np.float64, ["C", "A"])
-    if weights.ndim != 1 or not len(weights):
-        raise ValueError(
-            f"sample_weight must have one value for each row; got shape {weights.shape}"
-        )
-    if not 0 <= weights.min() <= weights.max() < np.inf:
-        raise ValueError("sample_weight must be finite and not negative")
-    if not weights.max():
-        raise ValueError("sample_weight must have at least one weight that is not zero")
-    return weights
-
-
 @public
 class StreamingKMeans(CenterClusterer):
     """k-means in passes over any numeric source, with exactly batch Lloyd's result.
@@ -114,7 +99,7 @@ class StreamingKMeans(CenterClusterer):
         n_init = checks.whole_number("n_init", self.n_init, 1)
         max_iter = checks.whole_number("max_iter", self.max_iter, 1)
         tol = checks.number("tol", self.tol)
-        weights = checked_weights(sample_weight)
+        weights = checks.sample_weights(sample_weight)
         reader = Reader(open_source(X, self.scratch_dir), Coordinates())
         width = reader.metric.n_columns or 0
         check_enough(k, reader.source.n_rows or k)
@@ -164,7 +149,7 @@ class StreamingKMeans(CenterClusterer):
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The opposite of the inertia of `X`."""
-        reader, weights = self._read_new(X), checked_weights(sample_weight)
+        reader, weights = self._read_new(X), checks.sample_weights(sample_weight)
         if reader.head is None:
             return 0.0
         order = lloyd.Order.once(self._center_rows(), adds=False, measures=True)

@@ -11,6 +11,7 @@ from ..data.files import open_source
 from ..data.reader import Reader
 from ..graph import export
 from ..metrics import METRICS, MetricLike, make_metric
+from ..neighbors.balls import BallsAround, within
 from ..neighbors.collecting import choose
 from ..neighbors.lists import WITHIN, Lists, ListSpec
 from ..neighbors.neighborhood import Neighborhood, find_neighborhood, first_rows_of
@@ -116,13 +117,28 @@ class NeighborTable(Saveable):
             lists.capped |= whole.capped & (lists.counts == whole.counts)
         return Neighborhood(
             spec,
-            lists,
             ranks,
             rows,
             first_rows_of(rows, len(self)),
             weights=np.bincount(rows) if len(rows) > len(self) else None,
             symmetric=self.metric in METRICS,
+            lists=lists,
         )
+
+    def _balls(self, radius: float, workers: Workers) -> BallsAround:
+        found = self._neighborhood(None, radius, workers)
+        lists, spec = found.lists, found.spec
+        is_cut = (lists.counts >= spec.k) & (lists.counts < len(self) - 1)
+        if spec.keep_ties:  # a list that ends at the radius has all that tie there
+            is_cut &= lists.capped | (lists.reaches(spec) < radius)
+        if is_cut.any():
+            raise ValueError(
+                f"{np.count_nonzero(is_cut):,} of the table's lists end at n_neighbors={spec.k},"
+                f" and this rule needs all points within max_distance={radius:g}; fit on the items"
+                " themselves, make a larger table, or use method='hierarchy'"
+            )
+        layout = {name: value for name, value in vars(found).items() if name != "lists"}
+        return BallsAround(**layout, balls=within(lists, radius, found.symmetric))
 
     def sweep(
         self,
@@ -216,8 +232,9 @@ def neighbor_table(
         if made is None:
             found = open_precomputed(open_source(X), spec.max_distance).neighborhood(spec, workers)
         else:
+            reader = Reader(open_source(X, read_once=not made.learns), made)
             made.check_radius("max_distance", spec.max_distance)
-            items = Reader(open_source(X, read_once=not made.learns), made).load_all(workers)
+            items = reader.load_all(workers)
             found = find_neighborhood(made, items, lambda _: spec, algorithm, workers)
             found.index = None  # which makes room for the packed lists
         # Renumber from the index's order to the rows'. Without weights, every row gets a list.

@@ -100,6 +100,8 @@ def migrate(instance: Saveable, old: State) -> State:
 def _metric_state(old: Record) -> State:
     fields = dict(vars(old))
     name = fields.get("name") or METRIC_NAMES.get(type(old).__name__, "callable")
+    if type(old).__name__ == "Jaccard":
+        fields["digests_text"] = True
     return {"name": name, "fields": fields}
 
 

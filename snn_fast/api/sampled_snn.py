@@ -110,7 +110,6 @@ class SampledSNN(Clusterer):
             checks.whole_number("min_shared", self.min_shared, 0), 0.0, 0, min_size
         )
         metric = make_metric(self.metric, self.metric_params)
-        metric.check_radius("max_distance", spec.max_distance)
         thresholds.check_reachable(spec.k, spec.k)
         source = open_source(X, self.scratch_dir, read_once=not metric.learns)
         scheme = Scheme(
@@ -124,6 +123,7 @@ class SampledSNN(Clusterer):
             source.n_rows,
         )
         reader = Reader(source, metric)
+        metric.check_radius("max_distance", spec.max_distance)
         with (
             open_context(self, client) as context,
             context.open_store(6 * (source.n_rows or 0)) as store,

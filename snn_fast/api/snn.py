@@ -10,18 +10,23 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from ..clustering import pipeline
+from ..clustering.by_radius import fit_by_radius
 from ..clustering.communities import Communities
+from ..clustering.counts import with_counts
 from ..clustering.label_map import Clustering, Rule
+from ..clustering.leaders import RadiusRule
 from ..clustering.levels import Levels
-from ..clustering.methods import Settings, choose_method, make_rule
+from ..clustering.methods import METHODS, Settings, choose_method
 from ..clustering.model import WORKING_BYTES, Model
+from ..clustering.pipeline import Fit
 from ..clustering.thresholds import Thresholds
 from ..data.files import open_source
 from ..data.reader import Reader
 from ..graph.strengths import Geometry
 from ..metrics import MetricLike, make_metric
+from ..neighbors.balls import BallsAround
 from ..neighbors.lists import ListSpec, SpecFor
-from ..neighbors.neighborhood import Neighborhood
+from ..neighbors.neighborhood import Layout, Neighborhood
 from ..neighbors.planner import heed_algorithm
 from ..neighbors.routes.precomputed import open_precomputed
 from ..runtime import checks
@@ -187,6 +192,7 @@ class SNN(Clusterer):
         origin = X if isinstance(X, NeighborTable) else self
         limits = (ListSpec.checked(1, each.max_distance, each.ties) for each in (self, origin))
         return Settings(
+            checks.whole_number_or_auto("n_neighbors", self.n_neighbors, 1),
             checks.whole_number_or_auto("min_shared", self.min_shared, 0),
             checks.number("min_overlap", self.min_overlap, 1) or None,
             checks.whole_number("min_links", self.min_links, 0) or None,
@@ -223,13 +229,61 @@ class SNN(Clusterer):
             distances = open_precomputed(open_source(X, self.scratch_dir), spec.max_distance)
             spec_for = self._spec_for(rule, distances.depth)
             return distances.neighborhood(spec_for(distances.n_points), context.workers), spec_for
+        return self._reader(X, spec.max_distance), spec_for
+
+    def _reader(self, X: Any, max_distance: float) -> Reader:
         metric = make_metric(self.metric, self.metric_params)
-        metric.check_radius("max_distance", spec.max_distance)
         heed_algorithm(self.algorithm, metric)
-        return Reader(open_source(X, self.scratch_dir), metric), spec_for
+        reader = Reader(open_source(X, self.scratch_dir), metric)
+        metric.check_radius("max_distance", max_distance)
+        return reader
+
+    def _read_balls(self, X: Any, radius: float, context: Context) -> Reader | BallsAround:
+        if isinstance(X, NeighborTable):
+            return X._balls(radius, context.workers)
+        if self.metric == "precomputed":
+            distances = open_precomputed(open_source(X, self.scratch_dir), radius)
+            return distances.balls(radius, context.workers)
+        return self._reader(X, radius)
+
+    def _fit_lists(self, X: Any, weights: Any, rule: Rule, settings: Settings) -> Fit:
+        given, spec_for = self._read(X, rule, settings.context)
+        job = pipeline.Job(
+            spec_for,
+            rule,
+            self.algorithm,
+            settings.context,
+            settings.geometry,
+            settings.assign_noise,
+            is_frugal=self.memory_limit is None,
+        )
+        keep_ties = (given.spec if isinstance(given, Layout) else spec_for(1)).keep_ties
+        fit = with_counts(given, weights, keep_ties, lambda rows: pipeline.fit(rows, job))
+        self._note_source(X, given, fit)
+        return fit
+
+    def _fit_balls(self, X: Any, weights: Any, rule: RadiusRule, settings: Settings) -> Fit:
+        given = self._read_balls(X, settings.max_distance, settings.context)
+        options = (settings.max_distance, settings.assign_noise, self.algorithm, settings.context)
+        fit = with_counts(given, weights, True, lambda rows: fit_by_radius(rows, rule, *options))
+        self._note_source(X, given, fit)
+        return fit
+
+    def _note_source(self, X: Any, given: Reader | Layout, fit: Fit) -> None:
+        if isinstance(given, Reader):
+            self._note_columns(given)
+            self._model = fit.model
+        elif not isinstance(X, NeighborTable):
+            self.n_features_in_ = len(given.point_of_row)
 
     def fit(
-        self, X: Any, y: Any = None, *, client: Any = None, with_representatives: bool = True
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        client: Any = None,
+        with_representatives: bool = True,
     ) -> Self:
         """Cluster the rows of `X`.
 
@@ -239,42 +293,33 @@ class SNN(Clusterer):
             The items, of which the estimator keeps its own copy for `predict`. A table brings its
             own metric, tie rule and `max_distance`, and is not searched again.
         y : ignored
+        sample_weight : array of int, optional
+            The copies that each row stands for. A row that stands for none is noise.
         client : dask.distributed.Client, optional
             Run the partitions' steps on this cluster, whose workers share `scratch_dir`.
         with_representatives : ignored
             Every fit finds them.
         """
         self._forget()
-        algorithm = heed_algorithm(self.algorithm, None)
+        heed_algorithm(self.algorithm, None)
         with open_context(self, client) as context:
             settings = self._settings(X, context)
             method, ignored = choose_method(self.method, settings)
             warn_if_ignored(ignored, method)
-            rule = make_rule(method, settings)
-            given, spec_for = self._read(X, rule, context)
-            job = pipeline.Job(
-                spec_for,
-                rule,
-                algorithm,
-                context,
-                settings.geometry,
-                settings.assign_noise,
-                is_frugal=self.memory_limit is None,
-            )
-            fit = pipeline.fit(given, job)
+            rule = METHODS[method](settings)
+            if isinstance(rule, RadiusRule):
+                fit = self._fit_balls(X, sample_weight, rule, settings)
+            else:
+                fit = self._fit_lists(X, sample_weight, rule, settings)
         labels = fit.clustering.labels
-        if isinstance(given, Reader):
-            self._note_columns(given)
-            self._model = fit.model
-        elif not isinstance(X, NeighborTable):
-            self.n_features_in_ = len(labels.of_row)
         self.labels_ = labels.of_row
         self.n_clusters_ = labels.n_clusters
-        self.n_neighbors_ = fit.spec.k
+        self.n_neighbors_ = 0 if isinstance(rule, RadiusRule) else fit.spec.k
         self.representative_indices_ = fit.representatives
         self.probabilities_, self.outlier_scores_ = fit.scores
         self._note_extras(fit.clustering)
-        warn_if_useless(labels, rule, fit.spec, self._metric)
+        if not isinstance(rule, RadiusRule):  # under which nearly every item may rightly be alone
+            warn_if_useless(labels, rule, fit.spec, self._metric)
         return self
 
     def _note_extras(self, clustering: Clustering) -> None:

@@ -13,7 +13,7 @@ from .._core.graph import densities as kernels
 from .._core.graph.basins import HEIGHT_UNIT
 from ..graph.parts import WEIGHTS, Field, Graph, Part
 from ..graph.strengths import NEAREST, SCALES, Geometry
-from ..neighbors.lists import WITHIN, Lists, ListSpec
+from ..neighbors.lists import Lists, ListSpec
 from ..runtime.arrays import Array
 from ..runtime.threads import Workers
 
@@ -33,8 +33,6 @@ class Summary(NamedTuple):
     """Of the lists. No field depends on how the points are shared out among parts."""
 
     n_points: int
-    n_short: int  # lists of under k / 2
-    n_at_limit: int  # lists that would be, without the points at exactly δ
     total_evenness: int  # in fixed point
     total_squared_evenness: int
     least_spread: float  # above 0
@@ -49,7 +47,7 @@ class Summary(NamedTuple):
         return reduce(Summary.plus, graph.reports)
 
     def plus(self, other: "Summary") -> "Summary":
-        ways: Any = (add, add, add, add, add, min, min, max, add, add, add)
+        ways: Any = (add, add, add, min, min, max, add, add, add)
         return Summary(*(way(a, b) for way, a, b in zip(ways, self, other, strict=True)))
 
 
@@ -86,8 +84,6 @@ def describe(
         part.put(MASSES, masses)
     return Summary(
         part.n_points,
-        int(np.count_nonzero(2 * lists.counts < spec.k)),
-        _count_at_limit(lists, spec),
         int((evenness * HEIGHT_UNIT).round().sum()),
         int((evenness**2 * HEIGHT_UNIT).round().sum()),
         float(spreads.min(where=spreads > 0, initial=np.inf)),
@@ -95,14 +91,6 @@ def describe(
         int(weights.max()),
         *map(histogram, (nearest, nearest + scales, spreads)),
     )
-
-
-def _count_at_limit(lists: Lists, spec: ListSpec) -> int:
-    if spec.max_distance == np.inf:
-        return 0
-    half = -(-spec.k // 2)
-    middles = lists.distances[lists.starts[lists.counts >= half] + half - 1]
-    return len(lists) - int(np.count_nonzero(middles * WITHIN < spec.max_distance))
 
 
 def usual_k(n_points: int) -> int:

@@ -4,14 +4,12 @@ Either keeps every list inside one step or one set of copies, and then no rule c
 The first search shows the grain, and the hierarchy then searches the data again without it.
 """
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from ..data.reader import Reader
-from ..data.sources import Source
 from ..graph.links import Linker, Links
 from ..graph.parts import RANKS, Graph
 from ..graph.strengths import Geometry
@@ -35,23 +33,6 @@ COPY_SLACK = 300  # times the usual distance to the nearest copy: how far apart 
 COPIES_K = 20
 LEAST_STEPS = 5  # distinct values; a column with fewer is a set of categories
 STEP_TOLERANCE = 0.01
-BLOCK_BYTES = 1 << 20
-
-
-class _Changed(Source):
-    """A reader's items, each block changed by a function of it and its first row."""
-
-    def __init__(self, reader: Reader, change: Callable[[Items, int], Items]) -> None:
-        self._reader = reader
-        self._change = change
-        self.n_rows = reader.count_rows()
-
-    def chunks(self) -> Iterator[Items]:
-        return (self._change(items, start) for start, items in _blocks(self._reader))
-
-
-def _blocks(reader: Reader) -> Iterator[tuple[int, Items]]:
-    return ((block.start, block.load()) for block in reader.blocks(reader.rows_in(BLOCK_BYTES)))
 
 
 class Grain(NamedTuple):
@@ -123,7 +104,7 @@ def with_exact_copies(reader: Reader, groups: Array, leaders: Array) -> Reader:
     order = np.argsort(leaders)
     rows, places = leaders[order], np.argsort(order)
     pieces = []
-    for start, items in _blocks(reader):
+    for start, items in reader.small_blocks():
         low, high = np.searchsorted(rows, [start, start + len(items)])
         pieces.append(items.take(rows[low:high] - start))
     originals = Items.join(pieces)
@@ -136,7 +117,7 @@ def with_exact_copies(reader: Reader, groups: Array, leaders: Array) -> Reader:
         chosen[copies] = len(items) + np.arange(len(copies))
         return Items.join([items, originals.take(places[own[copies]])]).take(chosen)
 
-    return Reader(_Changed(reader, replace), reader.metric, fitting=False)
+    return reader.changed(replace)
 
 
 # Stepped columns
@@ -163,7 +144,7 @@ def _coarse_steps(reader: Reader, graph: Graph) -> dict[int, float]:
     gaps = np.diff(np.sort(reader.head.values, axis=0), axis=0)
     is_fine = gaps.min(axis=0, where=gaps > 0, initial=np.inf) <= near / np.maximum(rates, 1e-300)
     seen = {column: values for column, values in seen.items() if not is_fine[column]}
-    for _, items in _blocks(reader) if seen else ():
+    for _, items in reader.small_blocks() if seen else ():
         look_at(items)
         if not seen:
             break
@@ -203,4 +184,4 @@ def with_steps_filled(reader: Reader, steps: dict[int, float]) -> Reader:
             values[:, column] += np.where(values[:, column] == MISSING, 0, shifts)
         return Items(values)
 
-    return Reader(_Changed(reader, fill), reader.metric, fitting=False)
+    return reader.changed(fill)

@@ -12,7 +12,7 @@ from .._core.graph import merging
 from .._core.graph.basins import HEIGHT_UNIT
 from ..graph.basins import HEIGHTS, VOLUMES, BasinGraph, look_up, relabel, survey
 from ..graph.links import Linker
-from ..graph.parts import WEIGHTS, Field, Graph, Part
+from ..graph.parts import WEIGHTS, Field, Graph, Part, count_rows
 from ..graph.strengths import Geometry, StrongLinks, keep_inner
 from ..neighbors.lists import Lists, ListSpec
 from ..runtime.arrays import Array
@@ -93,7 +93,7 @@ class Hierarchy:
         if are_few:
             regions = np.arange(n_points, dtype=np.int32)
         else:
-            min_rows = self.min_size or k * max(graph.n_rows / 1000, 1) ** (1 / 3)
+            min_rows = self.min_size or k * max(count_rows(graph) / 1000, 1) ** (1 / 3)
             regions = find_regions(pieces, terrain, min_rows, min_size)
         is_grown = n_points <= BASIN_POINTS or terrain.dimension > FEW_DIMENSIONS
         if is_grown:

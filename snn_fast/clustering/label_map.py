@@ -80,14 +80,14 @@ class LabelMap:
     def __init__(self, n_labels: int, spill: SpillArrays) -> None:
         check_count(n_labels)
         self.spill = spill
-        self._rings = spill.zeros((3, n_labels), np.int32)
+        self.rings = spill.zeros((3, n_labels), np.int32)
         for step in spill.steps(n_labels):
-            merging.start_rings(self._rings, step.start, step.stop)
-        self.roots = self._rings[0]
+            merging.start_rings(self.rings, step.start, step.stop)
+        self.roots = self.rings[0]
 
     def merge(self, pairs: Array) -> None:
         for step in self.spill.steps(len(pairs)):
-            merging.merge(self._rings, pairs[step])
+            merging.merge(self.rings, pairs[step])
 
     def compact(self) -> tuple[Array, int]:
         """Each label's cluster, numbered from 0, and the number of clusters."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from ..graph.strengths import Geometry
@@ -10,7 +11,7 @@ from ..runtime.context import Context
 from .communities import Communities
 from .hierarchy import Hierarchy
 from .label_map import Rule
-from .near_duplicates import HierarchyOrDuplicates
+from .leaders import Butina, Dbscan, Directional, Duplicates, RadiusRule
 from .thresholds import Thresholds
 
 USUAL_RESOLUTION = 0.8  # Seurat's
@@ -19,6 +20,7 @@ USUAL_RESOLUTION = 0.8  # Seurat's
 class Settings(NamedTuple):
     """Checked parameters. One that was not given is None."""
 
+    n_neighbors: int | None
     min_shared: int | None
     min_overlap: float | None
     min_links: int | None
@@ -31,9 +33,12 @@ class Settings(NamedTuple):
     context: Context
 
 
-def _thresholds(given: Settings) -> Rule:
+def _thresholds(given: Settings) -> Rule | RadiusRule:
     if given.min_shared is None and given.min_overlap is None and given.min_links is None:
         raise ValueError("method='threshold' needs min_shared, min_overlap or min_links")
+    is_about_lists = given.n_neighbors or given.min_shared or given.min_overlap
+    if given.min_links and given.max_distance < math.inf and not is_about_lists:
+        return Dbscan(given.min_size or 1, given.min_links)
     return Thresholds(
         given.min_shared or 0, given.min_overlap or 0, given.min_links or 0, given.min_size or 2
     )
@@ -48,10 +53,19 @@ def _hierarchy(given: Settings) -> Rule:
     return Hierarchy(given.geometry, given.min_size, given.n_clusters, given.assign_noise)
 
 
-METHODS: dict[str, Callable[[Settings], Rule]] = {
+def _by_radius(kind: type[RadiusRule], min_size: int, given: Settings) -> RadiusRule:
+    if given.max_distance == math.inf:
+        raise ValueError(f"method={kind.method!r} needs max_distance")
+    return kind(given.min_size or min_size)
+
+
+METHODS: dict[str, Callable[[Settings], Rule | RadiusRule]] = {
     "threshold": _thresholds,
     "leiden": _leiden,
+    "duplicates": partial(_by_radius, Duplicates, 2),
     "hierarchy": _hierarchy,
+    "butina": partial(_by_radius, Butina, 1),
+    "directional": partial(_by_radius, Directional, 1),
 }
 # The parameters that only one method takes. Under "auto", the first that is given decides.
 OWNERS = {
@@ -62,7 +76,7 @@ OWNERS = {
 
 
 def choose_method(method: str, given: Settings) -> tuple[str, list[str]]:
-    """The method, or "auto" if nothing asks for one, and the parameters that it ignores."""
+    """The method, and the parameters that it ignores."""
     checks.one_of("method", method, ("auto", *METHODS))
     names = [name for name in OWNERS if getattr(given, name) is not None]
     chosen = OWNERS[names[0]] if names and method == "auto" else method
@@ -72,10 +86,6 @@ def choose_method(method: str, given: Settings) -> tuple[str, list[str]]:
             f"{ignored[0]} belongs to method={OWNERS[ignored[0]]!r}, and cannot go with"
             f" method={method!r}; leave one of them unset"
         )
+    if chosen == "auto":
+        chosen = "duplicates" if given.max_distance < math.inf else "hierarchy"
     return chosen, ignored
-
-
-def make_rule(method: str, given: Settings) -> Rule:
-    if method == "auto" and given.max_distance < math.inf:
-        return HierarchyOrDuplicates(given.geometry, given.min_size, None, given.assign_noise)
-    return METHODS["hierarchy" if method == "auto" else method](given)

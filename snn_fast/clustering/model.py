@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ..graph.parts import RANKS, Graph, GraphInMemory, Part
+from ..graph.parts import RANKS, Graph, Part, PointsInMemory
 from ..metrics import Metric
 from ..metrics.items import Items
 from ..neighbors.lists import WITHIN, ListSpec
@@ -41,7 +41,7 @@ class Model:
             ranks, reaches = part.get(RANKS, mapped=True), part.get(clustering.reaches, mapped=True)
             return Segment(index.points.items, ranks, reaches, clustering.of_points(part))
 
-        if not isinstance(graph, GraphInMemory):
+        if not isinstance(graph, PointsInMemory):
             spool = SpooledSegments(context.scratch_dir)
 
             def keep(part: Part) -> None:

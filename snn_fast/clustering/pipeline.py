@@ -16,6 +16,7 @@ from ..neighbors.neighborhood import Neighborhood, find_neighborhood
 from ..neighbors.planner import announce_if_long, with_fallback
 from ..partitions.budget import Costs, load_if_it_fits
 from ..partitions.index import index_on_disk
+from ..partitions.join import join_partitions
 from ..runtime.arrays import Array
 from ..runtime.context import Context
 from ..runtime.memory import TooLargeError
@@ -110,7 +111,9 @@ def graph_of_items(reader: Reader, job: Job, scratch: ExitStack) -> Graph:
         items = load_if_it_fits(reader, costs, searching)
     if items is not None:
         has_room = room_beside(len(items) * costs.in_memory, context)
-        found = find_neighborhood(metric, items, lean_spec_for, algorithm, workers, has_room)
+        found = find_neighborhood(
+            metric, items, lean_spec_for, algorithm, workers, has_room, counts=reader.counts
+        )
         del items
         return GraphInMemory(found, rule, workers)
 
@@ -122,8 +125,10 @@ def graph_of_items(reader: Reader, job: Job, scratch: ExitStack) -> Graph:
         index = scratch.enter_context(index_on_disk(reader, costs, algorithm, searching))
         spec = spec_for(index.n_points if costs.spec.keep_ties else n_rows)
         n_threads = 1 if metric.properties.needs_gil and not context.is_remote else context.n_tasks
-        announce_if_long(index.seconds, n_threads, metric, spec)
-        return GraphOnDisk(index, n_rows, spec, rule, context)
+        join = join_partitions(index, spec.max_distance, algorithm, searching)
+        if join is None:
+            announce_if_long(index.seconds, n_threads, metric, spec)
+        return GraphOnDisk(index, n_rows, spec, rule, join, context)
 
     try:
         return with_fallback(metric, on_disk)

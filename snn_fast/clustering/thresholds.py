@@ -121,14 +121,6 @@ class Thresholds:
         keep_singles = self.min_size == 1 and not self.min_links
         return COMPONENTS.finish(graph, label_map.roots, offsets, self.min_size, keep_singles)
 
-    def merge_kept(self, part: Part, workers: Workers) -> int:
-        """What `begin` does, from the links that another rule kept."""
-        rings, counts = new_rings(part.n_points), part.get(COUNTS)
-        part.inner().apply(
-            lambda links: merging.merge(rings, self.linked(links, counts).pairs), workers
-        )
-        return COMPONENTS.put_components(part, rings[0], part.get(WEIGHTS), self.min_size)
-
     def _outer(self, part: Part) -> Links:
         return self.linked(part.outer(), part.around(COUNTS))
 

@@ -72,6 +72,8 @@ class Block:
 class Reader:
     """With `fitting`, the metric first learns from the source, and no rows at all is an error."""
 
+    counts: Array | None = None  # the copies that each row stands for, if not always 1
+
     def __init__(self, source: Source, metric: Metric, fitting: bool = True) -> None:
         self.source = source = read_for(source, metric, fitting)
         self.metric = metric
@@ -178,6 +180,16 @@ class Reader:
         chunks, self._begun = self._begun or self._encoded_chunks(), None
         return self._rechunked(chunks, size)
 
+    def small_blocks(self) -> Iterator[tuple[int, Items]]:
+        """Each with its first row."""
+        return ((block.start, block.load()) for block in self.blocks(self.rows_in(1 << 20)))
+
+    def changed(self, change: Callable[[Items, int], Items], n_rows: int | None = None) -> "Reader":
+        """Each block changed by a function of it and its first row, leaving `n_rows` in all."""
+        reader = Reader(_Changed(self, change, n_rows), self.metric, fitting=False)
+        reader.counts = self.counts
+        return reader
+
     def _rechunked(self, chunks: Iterator[Items], size: int) -> Iterator[Block]:
         held: list[Items] = []
         start = stop = 0
@@ -237,6 +249,19 @@ class Reader:
         items = self.load(workers)
         assert items is not None
         return items
+
+
+class _Changed(Source):
+    def __init__(
+        self, reader: Reader, change: Callable[[Items, int], Items], n_rows: int | None
+    ) -> None:
+        self._reader = reader
+        self._change = change
+        self.n_rows = n_rows or reader.count_rows()
+
+    def chunks(self) -> Iterator[Items]:
+        changed = (self._change(items, start) for start, items in self._reader.small_blocks())
+        return filter(len, changed)
 
 
 def drained(held: list[Items]) -> Iterator[Items]:

@@ -14,7 +14,7 @@ import numpy as np
 from ..neighbors.collecting import summarize
 from ..neighbors.index import Index
 from ..neighbors.lists import Lists, ListSpec
-from ..neighbors.neighborhood import Neighborhood
+from ..neighbors.neighborhood import Layout, Neighborhood
 from ..runtime.arrays import Array, take
 from ..runtime.spill import SpillArrays
 from ..runtime.threads import Workers
@@ -107,6 +107,13 @@ class Graph(Protocol):
         """
 
 
+def count_rows(graph: Graph) -> int:
+    """With every copy that a count stands for."""
+    if not graph.parts[0].has_weights:
+        return graph.n_rows
+    return sum(int(part.get(WEIGHTS, mapped=True).sum()) for part in graph.parts)
+
+
 def take_in_lists(
     part: Part,
     lists: Lists,
@@ -128,19 +135,19 @@ def take_in_lists(
     return rule.begin(part, lists, spec, linker, workers)
 
 
-class GraphInMemory:
-    """Both the graph and its one part."""
+class PointsInMemory:
+    """Both the graph and its one part, with no lists and no links."""
 
-    number = first = 0
+    number = first = longest_list = 0
 
-    def __init__(self, found: Neighborhood, rule: FirstStep, workers: Workers) -> None:
+    def __init__(self, found: Layout, workers: Workers) -> None:
+        self.reports: list[Any] = []
         self.spec = found.spec
         self.workers = workers
         self.spill = SpillArrays()
-        self.n_points = self.n_ids = len(found.lists)
+        self.n_points = self.n_ids = len(found.ranks)
         self.n_rows = len(found.point_of_row)
         self.has_weights = found.weights is not None
-        self.longest_list = int(found.lists.counts.max())
         self.route = found.route
         self._index = found.index
         self._point_of_row = found.point_of_row
@@ -149,8 +156,6 @@ class GraphInMemory:
         self._fields = {RANKS: found.ranks}
         if found.weights is not None:
             self._fields[WEIGHTS] = found.weights
-        linker = rule.linker(found.spec, found.symmetric)
-        self.reports = [take_in_lists(self, found.lists, found.spec, linker, rule, workers)]
 
     @property
     def parts(self) -> Sequence[Part]:
@@ -202,3 +207,11 @@ class GraphInMemory:
         if self._is_surplus is not None and surplus is not None:
             values[self._is_surplus] = surplus
         return ((rows, values[rows]) for rows in self.spill.steps(self.n_rows))
+
+
+class GraphInMemory(PointsInMemory):
+    def __init__(self, found: Neighborhood, rule: FirstStep, workers: Workers) -> None:
+        super().__init__(found, workers)
+        self.longest_list = int(found.lists.counts.max())
+        linker = rule.linker(found.spec, found.symmetric)
+        self.reports = [take_in_lists(self, found.lists, found.spec, linker, rule, workers)]

@@ -16,7 +16,8 @@ from .._core.graph.linking import Side
 from ..neighbors.index import Index
 from ..neighbors.lists import Lists, ListSpec
 from ..partitions.index import PartitionedIndex
-from ..partitions.lists import own_lists
+from ..partitions.join import Join
+from ..partitions.lists import joined_lists, own_lists
 from ..runtime.arrays import Array
 from ..runtime.context import Context, return_free_memory
 from ..runtime.threads import Workers, ranges
@@ -101,9 +102,17 @@ class Partition:
 
 
 def _search(
-    part: Partition, workers: Workers, rule: FirstStep, spec: ListSpec, linker: Linker | None
+    part: Partition,
+    workers: Workers,
+    rule: FirstStep,
+    spec: ListSpec,
+    linker: Linker | None,
+    join: Join | None,
 ) -> tuple[Any, int]:
-    lists, edge = own_lists(part.whole, part.number, spec, workers)
+    if join is None:
+        lists, edge = own_lists(part.whole, part.number, spec, workers)
+    else:
+        lists, edge = joined_lists(join, part.number, spec, workers)
     if linker is not None:
         part.put(EDGE, (edge, lists.of(edge).packed()))
     return take_in_lists(part, lists, spec, linker, rule, workers), int(lists.counts.max())
@@ -177,34 +186,20 @@ def _undo_layout(part: Partition, workers: Workers, field: Field, offsets: Array
     part.put(_before_layout(field), ordered)
 
 
-class GraphOnDisk:
+class PointsOnDisk:
+    """The graph's parts, with no lists and no links."""
+
+    longest_list = 0
+
     def __init__(
-        self,
-        index: PartitionedIndex,
-        n_rows: int,
-        spec: ListSpec,
-        rule: FirstStep,
-        context: Context,
+        self, index: PartitionedIndex, n_rows: int, spec: ListSpec, context: Context
     ) -> None:
+        self.reports: list[Any] = []
         self.index = index
         self.n_rows = n_rows
         self.spec = spec
         self.context = context
         self.spill = context.spill_arrays(context.budget / 2)
-        linker = rule.linker(spec, index.metric.properties.symmetric)
-        found = self.map(_search, rule, spec, linker, phase="finding neighbours")
-        self.reports = [report for report, _ in found]
-        self.longest_list = max(longest for _, longest in found)
-        if linker is not None:
-            self._link_partitions(linker)
-
-    def _link_partitions(self, linker: Linker) -> None:
-        owned = self.map(_link_remote, linker, phase="linking partitions")
-        crossings = [_Crossings(part, owned[part.number], {}) for part in self._partitions()]
-        for owner, starts in enumerate(owned):
-            for number, start in starts.items():
-                crossings[number].theirs[owner] = start
-        self.context.map(_gather_ghosts, crossings)
 
     def _partitions(self) -> list[Partition]:
         return [Partition(self.index, number) for number in range(len(self.index.leaves))]
@@ -245,6 +240,33 @@ class GraphOnDisk:
                 if is_surplus is not None and surplus is not None:
                     values[is_surplus] = surplus
                 out[own_rows - rows.start] = values
+
+
+class GraphOnDisk(PointsOnDisk):
+    def __init__(
+        self,
+        index: PartitionedIndex,
+        n_rows: int,
+        spec: ListSpec,
+        rule: FirstStep,
+        join: Join | None,
+        context: Context,
+    ) -> None:
+        super().__init__(index, n_rows, spec, context)
+        linker = rule.linker(spec, index.metric.properties.symmetric)
+        found = self.map(_search, rule, spec, linker, join, phase="finding neighbours")
+        self.reports = [report for report, _ in found]
+        self.longest_list = max(longest for _, longest in found)
+        if linker is not None:
+            self._link_partitions(linker)
+
+    def _link_partitions(self, linker: Linker) -> None:
+        owned = self.map(_link_remote, linker, phase="linking partitions")
+        crossings = [_Crossings(part, owned[part.number], {}) for part in self._partitions()]
+        for owner, starts in enumerate(owned):
+            for number, start in starts.items():
+                crossings[number].theirs[owner] = start
+        self.context.map(_gather_ghosts, crossings)
 
 
 def _run_step(

@@ -9,7 +9,8 @@ from scipy import LowLevelCallable
 from ..runtime.checks import one_of
 from .base import Metric, Prepared, Space
 from .compiled import Compiled, is_compiled
-from .mixed import Gower, Hamming
+from .hamming import HammingOnAnything
+from .mixed import Gower
 from .objects import Function
 from .sets import Jaccard
 from .strings import Levenshtein
@@ -23,7 +24,7 @@ METRICS: dict[str, Callable[..., Metric]] = {
     **{name: partial(Minkowski, name) for name in ("euclidean", "manhattan", "chebyshev")},
     "cosine": partial(Cosine, "cosine"),
     **{name: partial(Sphere, name) for name in ("great_circle", "haversine")},
-    "hamming": Hamming,
+    "hamming": HammingOnAnything,
     "gower": Gower,
     **{name: partial(Jaccard, name) for name in ("jaccard", "tanimoto")},
     "levenshtein": Levenshtein,

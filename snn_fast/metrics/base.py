@@ -5,7 +5,7 @@ it prepares them, and later their queries, for a kernel's `Measure`.
 """
 
 from collections.abc import Callable, Iterable
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from ..runtime.arrays import Array
 from ..runtime.threads import Workers, ranges
 from .columns import are_numbered, column_names, select
 from .items import Items
+from .signing import Joining
 
 HASHED_AT_ONCE = 1 << 20  # bytes; fewer are not worth a thread
 SUSPECTS_AT_ONCE = 1 << 20  # so that Ctrl-C gets its turn
@@ -70,6 +71,10 @@ class Space:
     def spot_check(self, prepared: Prepared) -> None:
         """Raise `_core.NotAMetric` if a few items break what only the user vouches for."""
 
+    def joining(self, radius: float) -> Joining | None:
+        """How signatures find the pairs within this radius, if they can."""
+        return None
+
     def sizes(self, prepared: Prepared) -> Array | None:
         """A number for each item, if sorting by it lets a scan skip whole blocks."""
         return None
@@ -86,10 +91,11 @@ class Metric:
     name: str
     properties = Properties()
     # The keys that `metric_params` may have.
-    parameters: ClassVar[tuple[str, ...]] = ()
+    parameters: tuple[str, ...] = ()
     # The number of columns, fixed by the first rows that are encoded.
     n_columns: int | None = None
     names: list[Any] | None = None  # and their names, if they had any
+    recipe: dict[str, Any] | None = None  # how a table's columns were read and scaled
     # What it takes, beside dense rows with nothing missing.
     takes_strings = takes_sparse = takes_missing = takes_packed_bits = False
     learns = False  # whether `learn` reads the data

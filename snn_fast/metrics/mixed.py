@@ -115,7 +115,7 @@ def measurements_of(column: Any) -> Array | None:
 class Hamming(Metric):
     name = "hamming"
     takes_missing = True
-    parameters = ("weights",)
+    parameters: tuple[str, ...] = ("weights",)
 
     def __init__(self, weights: Any = None) -> None:
         self.given_weights = weights
@@ -204,7 +204,7 @@ class Hamming(Metric):
 class Gower(Hamming):
     name = "gower"
     learns = True
-    parameters = ("weights", "categorical")  # type: ignore[assignment]
+    parameters = ("weights", "categorical")
 
     def __init__(self, weights: Any = None, categorical: Any = ()) -> None:
         super().__init__(weights)

@@ -1,56 +1,61 @@
 """Strings under the Levenshtein distance. Items are runs of code points."""
 
+import math
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
 
 from .. import _core
-from ..runtime.arrays import Array, offsets_of
+from ..runtime.arrays import Array
 from ..runtime.threads import Workers
-from .base import Metric, Prepared, Space
+from .base import Prepared, Properties, Space
 from .items import Items
-from .validation import as_list, refuse_rows, suggestion
+from .segments import Edits, SegmentJoining
+from .signing import Joining
+from .text import TEXT_OPTIONS, TextMetric
 
-LONGEST_STRING = 1_000_000  # one distance between two of these takes about a minute
+MOST_JOINED_SHARE = 0.25  # of a string's length in edits, beyond which segments rule out little
 
 
-class Levenshtein(Metric):
+class Levenshtein(TextMetric):
     name = "levenshtein"
+    parameters = (*TEXT_OPTIONS, "transpositions", "relative")
     takes_strings = True
-    kind: type | None = None  # str or bytes, fixed by the first row
+    transpositions = False  # two neighbours that are swapped are one edit, if neither has another
+    relative = False  # the edits are divided by the longer string's length
+
+    def __init__(self, **flags: bool) -> None:
+        self.set_flags(**flags)
+        if self.transpositions or self.relative:
+            self.properties = Properties(triangle=False)
 
     def encode(self, chunk: Any, first_row: int) -> Items:
-        strings: list[Any] = [None] if issparse(chunk) else as_list(chunk)
-        if self.kind is None:
-            if not isinstance(strings[0], str | bytes) and not any(
-                isinstance(item, str | bytes) for item in strings
-            ):
-                raise ValueError(f"metric='levenshtein' needs strings; {suggestion(chunk)}")
-            self.kind = bytes if isinstance(strings[0], bytes) else str
-        if not all(issubclass(kind, self.kind) for kind in set(map(type, strings))):
-            row = next(i for i, item in enumerate(strings) if not isinstance(item, self.kind))
+        return self.code_points(chunk, first_row)
+
+    def check_radius(self, name: str, radius: float) -> None:
+        if self.relative and 1 < radius < math.inf:
             raise ValueError(
-                f"row {first_row + row} is {strings[row]!r:.40}, and metric='levenshtein' needs"
-                f" every row to be {self.kind.__name__}; drop or fill missing values"
+                f"{name}={radius:g} is above 1, the largest relative distance; 97% identity is 0.03"
             )
-        lengths = np.fromiter(map(len, strings), np.int64, len(strings))
-        problem = f"is longer than the limit of {LONGEST_STRING:,} characters"
-        refuse_rows(lengths > LONGEST_STRING, first_row, problem)
-        if self.kind is bytes:
-            text = np.frombuffer(b"".join(strings), np.uint8).astype(np.uint32)
-        else:
-            text = np.frombuffer("".join(strings).encode("utf-32-le", "surrogatepass"), "<u4")
-        return Items(text, offsets_of(lengths))
+        if not self.relative and radius < math.inf and abs(radius - round(radius)) > 1e-9:
+            raise ValueError(
+                f"{name}={radius:g} is not a whole number of edits; for a share of the length, use"
+                " metric_params={'relative': True} or --relative, where 97% identity is 0.03"
+            )
 
     def space(self, items: Items, alike_everywhere: bool = False) -> Space:
-        return StringSpace()
+        return StringSpace(self.properties, self.transpositions, self.relative)
 
 
 class StringSpace(Space):
     """The bound terms are the kernel's bags of characters."""
 
     unprobed_route = "scan"
+
+    def __init__(self, properties: Properties, transposes: bool, relative: bool) -> None:
+        self.properties = properties
+        self.transposes = transposes
+        self.relative = relative
 
     def prepare(self, items: Items, workers: Workers) -> Prepared:
         assert items.offsets is not None
@@ -61,6 +66,11 @@ class StringSpace(Space):
     def sizes(self, prepared: Prepared) -> Array:
         return prepared.items.sizes
 
+    def joining(self, radius: float) -> Joining | None:
+        if radius > (MOST_JOINED_SHARE if self.relative else 2**31):
+            return None
+        return SegmentJoining(Edits(radius, self.relative, self.transposes))
+
     def query_arrays(self, queries: Prepared) -> tuple[Array, Array, Array, int]:
         items, _, bags = queries
         assert items.offsets is not None
@@ -68,4 +78,5 @@ class StringSpace(Space):
         return items.values, items.offsets, bags.values, items.largest
 
     def measure_to(self, points: Prepared) -> _core.Measure:
-        return _core.Strings(*self.query_arrays(points))
+        arrays = self.query_arrays(points)
+        return _core.Strings(*arrays, transposes=self.transposes, relative=self.relative)

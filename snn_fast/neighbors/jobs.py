@@ -40,6 +40,7 @@ class Job:
     queries: Prepared
     homes: Array | None = None  # None where the queries are the index's own points
     weights: Array | None = None  # the own points' rows, for summaries
+    only_lower: bool = False  # a query wants only the points before it
 
     def __len__(self) -> int:
         return len(self.queries.items)
@@ -158,8 +159,6 @@ class OwnProblem:
 class OutsideProblem:
     """Items from outside want their neighbours in an index, whose layout is settled."""
 
-    unprobed_route = "tree"
-
     def __init__(
         self, index: Index, items: Items, spec: ListSpec, ranks: Array, workers: Workers
     ) -> None:
@@ -167,6 +166,7 @@ class OutsideProblem:
         self.spec = spec
         self.n_queries = len(items)
         self.may_have_tree = index.has_tree
+        self.unprobed_route = "tree" if index.has_tree else "scan"
         queries = index.space.prepare(items, workers)
         # `order` has the item that each of the job's queries is.
         self.order, homes = _order_and_homes(index, queries, workers)

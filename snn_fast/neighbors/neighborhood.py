@@ -1,6 +1,6 @@
 """Every point's neighbour list, in memory."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -13,16 +13,15 @@ from .index import Index, threads_for
 from .jobs import OwnProblem
 from .lists import Lists, ListSpec, SpecFor
 from .planner import Plan, announce_if_long, make_plan, with_fallback
-from .repeats import merge_repeats
+from .repeats import Points, merge_repeats
 from .routes.base import HasRoom
 
 
 @dataclass
-class Neighborhood:
-    """Points, in the order of their index if they have one, with their lists."""
+class Layout:
+    """Points, in the order of their index if they have one, and their rows."""
 
     spec: ListSpec
-    lists: Lists
     ranks: Array  # what orders ties
     point_of_row: Array
     first_rows: Array  # of each point
@@ -31,6 +30,30 @@ class Neighborhood:
     symmetric: bool = True  # a distance is the same both ways
     route: str = "scan"
     index: Index | None = None
+
+    @staticmethod
+    def of(points: Points, spec: ListSpec, plan: Plan) -> "Layout":
+        route, job, _ = plan
+        point_of_row, first_rows = job.index.positions, job.index.order
+        if points.first_rows is not None and points.point_of_row is not None:
+            point_of_row = point_of_row[points.point_of_row]
+            first_rows = points.first_rows[first_rows]
+        return Layout(
+            spec,
+            job.ranks,
+            point_of_row,
+            first_rows,
+            job.weights,
+            points.is_surplus,
+            job.index.space.properties.symmetric,
+            route.name,
+            job.index,
+        )
+
+
+@dataclass
+class Neighborhood(Layout):
+    lists: Lists = field(kw_only=True)
 
 
 def find_neighborhood(
@@ -41,10 +64,11 @@ def find_neighborhood(
     workers: Workers,
     has_room: HasRoom = memory.fits,
     n_searches: float = 1,
+    counts: Array | None = None,
 ) -> Neighborhood:
     """`n_searches` says how many like this one the whole job takes, for the forecast."""
     spec = spec_for(len(items))
-    points = merge_repeats(metric, items, spec, workers)
+    points = merge_repeats(metric, items, spec, workers, counts=counts)
     if spec.keep_ties:
         spec = spec_for(len(points))
 
@@ -68,22 +92,8 @@ def find_neighborhood(
             lists = plan.run(workers, has_room)
         return plan, lists
 
-    (route, job, _), lists = with_fallback(metric, search)
-    point_of_row, first_rows = job.index.positions, job.index.order
-    if points.first_rows is not None and points.point_of_row is not None:
-        point_of_row, first_rows = point_of_row[points.point_of_row], points.first_rows[first_rows]
-    return Neighborhood(
-        spec,
-        lists,
-        job.ranks,
-        point_of_row,
-        first_rows,
-        job.weights,
-        points.is_surplus,
-        metric.properties.symmetric,
-        route.name,
-        job.index,
-    )
+    plan, lists = with_fallback(metric, search)
+    return Neighborhood(**vars(Layout.of(points, spec, plan)), lists=lists)
 
 
 def first_rows_of(point_of_row: Array, n_points: int) -> Array:

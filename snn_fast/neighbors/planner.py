@@ -12,13 +12,15 @@ from .index import threads_for
 from .jobs import Job, Problem
 from .lists import Lists, ListSpec
 from .routes.base import HasRoom, Route
+from .routes.join import Join
 from .routes.scan import Scan
 from .routes.tree import Tree
 
 Result = TypeVar("Result")
 
-ROUTES = {route.name: route for route in (Tree(), Scan())}  # in the order in which they are probed
-ALGORITHMS = ("auto", "tree", "scan")
+# In the order in which they are probed.
+ROUTES = {route.name: route for route in (Join(), Tree(), Scan())}
+ALGORITHMS = ("auto", *ROUTES)
 UNPROBED = 2000  # queries, below which a probe would cost more than a wrong choice
 LONG_SECONDS = 60  # a search that will take longer says so
 
@@ -46,17 +48,25 @@ def make_plan(problem: Problem, algorithm: str, workers: Workers) -> Plan:
     if wanted is None and problem.n_queries < UNPROBED:
         wanted = problem.unprobed_route
     routes = [route for route in ROUTES.values() if route.applies(problem)]
-    is_forced = [route.name for route in routes] == ["scan"] and algorithm == "auto"
     routes = [route for route in routes if route.name == wanted] or routes
-    if len(routes) == 1 and not (is_forced and problem.space.properties.expensive):
-        return Plan(routes[0], routes[0].job(problem))
+    # A scan that only an untrusted function forces on us is timed, for the forecast.
+    is_timed = (
+        algorithm == "auto" and problem.space.properties.expensive and not problem.may_have_tree
+    )
     plans = []
-    for route in routes:
-        job = route.job(problem)
+    for candidate in routes:
+        job = candidate.job(problem)
+        route = candidate.suited_to(job, workers)
+        if route is None:
+            continue
+        if len(routes) == 1 and not is_timed:
+            return Plan(route, job)
         estimate = route.estimate(job, workers)
         plans.append(Plan(route, job, estimate.seconds))
         if estimate.is_unrivalled:
             break
+    if not plans:
+        return make_plan(problem, "scan", workers)
     return min(plans, key=lambda plan: plan.seconds)
 
 

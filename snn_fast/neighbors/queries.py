@@ -70,6 +70,7 @@ class Finder:
         if self.index.has_tree and not self.metric.properties.triangle:
             self.index = self.index.without_tree(self.metric, workers)
         problem = OutsideProblem(self.index, items, spec, self.ranks, workers)
-        algorithm = self.algorithm if self.index.has_tree else "scan"
+        # Postings are built anew for each batch, so only a probe can tell whether a join pays.
+        algorithm = "auto" if self.algorithm == "join" else self.algorithm
         lists = make_plan(problem, algorithm, workers).run(workers)
         return lists.of(inverse(problem.order))

@@ -30,8 +30,7 @@ class Points:
 
     items: Items
     ranks: Array  # what orders ties: hashes, or under ties="first" rows
-    # These are None where every row is a point.
-    first_rows: Array | None = None
+    first_rows: Array | None = None  # these two are None where every row is a point
     point_of_row: Array | None = None
     weights: Array | None = None  # each point's number of rows, under ties="keep"
     is_surplus: Array | None = None  # for each row, under ties="first"
@@ -41,25 +40,33 @@ class Points:
 
 
 def merge_repeats(
-    metric: Metric, items: Items, spec: ListSpec, workers: Workers, rows: Array | None = None
+    metric: Metric,
+    items: Items,
+    spec: ListSpec,
+    workers: Workers,
+    rows: Array | None = None,
+    counts: Array | None = None,
 ) -> Points:
-    """`rows`, ascending, has the items' row numbers where those are not their positions."""
+    """`rows`, ascending, has the items' row numbers where those are not their positions.
+
+    `counts` has the rows that each item stands for, where that is not always 1.
+    """
     n = len(items)
     check_count(n)
     ranks, firsts = metric.identify(items, rows, workers)
     if not spec.keep_ties:
         ranks = (np.arange(n) if rows is None else rows).view(np.uint64)
     if firsts is None:
-        return Points(items, ranks)
+        return Points(items, ranks, weights=counts)
     stand_ins = firsts if spec.keep_ties else _last_copies(firsts, min(spec.k, n) + 1)
     is_kept = stand_ins == np.arange(n, dtype=np.int32)
     kept = np.flatnonzero(is_kept)
     if len(kept) == n:
-        return Points(items, ranks)
+        return Points(items, ranks, weights=counts)
     point_of_row = (np.cumsum(is_kept, dtype=np.int32) - 1)[stand_ins]
     points = Points(items.take(kept, workers), ranks[kept], kept, point_of_row)
     if spec.keep_ties:
-        points.weights = np.bincount(point_of_row)
+        points.weights = np.bincount(point_of_row, counts).astype(np.int64, copy=False)
     else:
         points.is_surplus = ~is_kept
     return points

@@ -24,9 +24,9 @@ from ..metrics.items import Items
 from ..neighbors.index import Index
 from ..neighbors.jobs import OwnProblem
 from ..neighbors.lists import ListSpec
-from ..neighbors.planner import make_plan
+from ..neighbors.planner import ROUTES, make_plan
 from ..neighbors.repeats import check_count, merge_repeats
-from ..runtime.arrays import Array, offsets_of
+from ..runtime.arrays import Array, inverse, offsets_of
 from ..runtime.context import Context, return_free_memory
 from ..runtime.scratch import writing_to
 from ..runtime.store import Store
@@ -89,6 +89,14 @@ class PartitionedIndex:
         for number in np.flatnonzero(np.diff(bounds)).tolist():
             yield number, order[bounds[number] : bounds[number + 1]]
 
+    def items_of(self, ids: Array) -> Items:
+        found = [
+            (places, self.index(number).points.items.take(ids[places] - self.firsts[number]))
+            for number, places in self.by_partition(ids)
+        ]
+        order = np.concatenate([places for places, _ in found]).astype(np.int32)
+        return Items.join([items for _, items in found]).take(inverse(order))
+
     def first_rows(self, number: int) -> Array:
         """Of a partition's points."""
         leaf = self.leaves[number]
@@ -142,6 +150,7 @@ def build_index(
     """Split the rows into buckets, and split again those that have too many points."""
     metric, budget, store, context = splitter
     n_rows = reader.count_rows()
+    store.save("counts", reader.counts)
     by_distance = _splits_by_distance(reader, context.workers)
     root, buckets = splitter.split(
         "p", lambda: reader.blocks(budget.block_rows), n_rows, by_distance
@@ -209,7 +218,10 @@ def _index_bucket(
         rows, items = batch.load_rows()
         n_old = len(first_rows)
         first_rows = np.concatenate([first_rows, rows])
-        weights = np.concatenate([weights, np.ones(len(rows), np.int64)])
+        counts = store.load("counts", mapped=True)
+        weights = np.append(
+            weights, np.ones(len(rows), np.int64) if counts is None else counts[rows]
+        )
         points = merge_repeats(metric, Items.join([*kept, items]), spec, workers, first_rows)
         if len(points) > most_points:
             return None
@@ -227,9 +239,11 @@ def _index_bucket(
         row_ranges.append((int(rows[0]), int(rows[-1])))
     del items, rows
     space = metric.space(points.items)
-    plan = make_plan(
-        OwnProblem(space, points.items, spec, points.ranks, workers), algorithm, workers
-    )
+    problem = OwnProblem(space, points.items, spec, points.ranks, workers)
+    # A join is made across all the partitions or not at all, and a scan is what it falls back to.
+    if algorithm == "join" or (algorithm == "auto" and ROUTES["join"].applies(problem)):
+        algorithm = "scan"
+    plan = make_plan(problem, algorithm, workers)
     store.save(f"{name}.index", storable(plan.job.index))
     store.save(f"{name}.ranks", plan.job.ranks)
     if len(points) < bucket.n_rows:

@@ -6,14 +6,15 @@ import numpy as np
 
 from .. import _core
 from ..metrics.items import Items
-from ..neighbors.collecting import collect
+from ..neighbors.collecting import choose, collect
 from ..neighbors.index import threads_for
 from ..neighbors.jobs import OutsideProblem, own_job
 from ..neighbors.lists import ENTRY_BYTES, Lists, ListSpec
 from ..neighbors.planner import ROUTES, Plan
-from ..runtime.arrays import Array
+from ..runtime.arrays import Array, offsets_of
 from ..runtime.threads import Workers, ranges
 from .index import PartitionedIndex
+from .join import Join
 from .routing import NO_HOME
 
 FEWEST_OPEN = 64  # lists at once, however low the limit
@@ -89,6 +90,20 @@ def own_lists(
     # A full list may have been cut before it was complete.
     lists.capped = (lists.counts == spec.cap) & spec.keep_ties
     return lists, edge
+
+
+def joined_lists(join: Join, number: int, spec: ListSpec, workers: Workers) -> tuple[Lists, Array]:
+    """As `own_lists`, from the balls that a join has found."""
+    index = join.index
+    first, stop = index.firsts[number : number + 2]
+    ranks, chosen, edges = index.load(number, "ranks"), [], []
+    for run, balls in join.balls(number, workers):
+        own_ranks = ranks[run] if spec.keep_ties else None
+        chosen.append(choose(balls, spec, index.all_ranks(), own_ranks, workers).packed())
+        n_remote = offsets_of((balls.points < first) | (balls.points >= stop))
+        is_near_edge = n_remote[balls.starts + balls.counts] > n_remote[balls.starts]
+        edges.append(run.start + np.flatnonzero(is_near_edge))
+    return Lists.join(chosen), np.concatenate(edges)
 
 
 def outside_lists(

@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
 
@@ -42,3 +43,24 @@ def master_seed(random_state: Any) -> int:
     if isinstance(random_state, int) and 0 <= random_state < 2**32:
         return random_state
     return int(check_random_state(random_state).randint(2**32, dtype=np.uint32))
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False; got {value!r}")
+    return bool(value)
+
+
+def sample_weights(sample_weight: Any) -> NDArray[np.float64] | None:
+    if sample_weight is None:
+        return None
+    weights = np.require(np.asarray(sample_weight), np.float64, ["C", "A"])
+    if weights.ndim != 1 or not len(weights):
+        raise ValueError(
+            f"sample_weight must have one value for each row; got shape {weights.shape}"
+        )
+    if not 0 <= weights.min() <= weights.max() < np.inf:
+        raise ValueError("sample_weight must be finite and not negative")
+    if not weights.max():
+        raise ValueError("sample_weight must have at least one weight that is not zero")
+    return weights

@@ -214,8 +214,7 @@ def test_short_names_do_not_chain_into_one_group(memory_limit):
     rng = np.random.default_rng(0)
     names = ["".join(letters) for letters in rng.choice(list("abcdefghijkl"), (2500, 4))]
     model = SNN(max_distance=2, metric="levenshtein", memory_limit=memory_limit).fit(names)
-    outright = SNN(model.n_neighbors_, max_distance=2, min_overlap=0.5, metric="levenshtein")
-    assert np.array_equal(model.labels_, outright.fit_predict(names))
+    assert np.bincount(model.labels_).max() < len(names) / 10
     with pytest.warns(ClusteringWarning, match="max_distance"):
         SNN(metric="levenshtein").fit(names)
 

@@ -106,7 +106,7 @@ def test_row_order_changes_nothing(name, rule):
     ("options", "advice"),
     [
         ({"n_neighbors": 10, "min_shared": 9, "min_cluster_size": 5}, "lower min_shared from 9"),
-        ({"max_distance": 1e-4}, "raise max_distance"),
+        ({"max_distance": 1e-4, "method": "hierarchy"}, "raise max_distance"),
         ({"n_neighbors": 10, "min_shared": 1}, "raise min_shared from 1"),
     ],
 )

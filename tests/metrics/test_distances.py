@@ -120,7 +120,7 @@ def test_multiples_are_one_direction_and_one_place_has_many_names():
         (["ab", None], {"metric": "levenshtein"}, "row 1"),
         (["ab", b"cd"], {"metric": "levenshtein"}, "row 1"),
         (["a" * 1_000_001], {"metric": "levenshtein"}, "limit"),
-        (["ab", "cd"], {"metric": "hamming"}, "levenshtein"),
+        (["ab", "cde"], {"metric": "hamming"}, "levenshtein"),
         ([[0, 1], [2, 0]], {"metric": "jaccard"}, "row 1.*tanimoto"),
         ([[1, 0], [0, 0]], {"metric": "cosine"}, "row 1 is all zeros"),
         ([[50, 8], [51, 9]], {"metric": "haversine"}, "great_circle"),

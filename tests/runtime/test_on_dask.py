@@ -13,7 +13,7 @@ import dask
 import dask.array as da
 import numpy as np
 import pytest
-from cases import case
+from cases import case, mutated
 from distributed import Client, LocalCluster, WorkerPlugin
 
 from snn_fast import SNN, SampledSNN, StreamingKMeans, StreamingKMedians
@@ -32,6 +32,9 @@ ESTIMATORS = {
     "automatic": lambda **options: SNN(**options),
     "leiden": lambda **options: SNN(resolution=0.5, **options),
     "min_links": lambda **options: SNN(10, 3, min_links=5, **options),
+    "duplicates": lambda **options: SNN(max_distance=0.05, **options),
+    "dbscan": lambda **options: SNN(max_distance=0.3, min_links=9, **options),
+    "maxmin": lambda **options: StreamingKMedians(9, method="maxmin", random_state=0, **options),
     "sampled": lambda **options: SampledSNN(partition_size=700, random_state=0, **options),
     "kmeans": lambda **options: StreamingKMeans(5, max_iter=3, random_state=0, **options),
     "kmedians": lambda **options: StreamingKMedians(5, random_state=0, **options),
@@ -247,3 +250,13 @@ def test_wide_rows_make_large_tasks(name, client):
     client.wait_for_workers(2)
     labels = ESTIMATORS[name]().fit_predict(wide, client=client)
     assert np.array_equal(labels, ESTIMATORS[name]().fit_predict(wide))
+
+
+@pytest.mark.parametrize("rule", [{}, {"n_neighbors": 5, "min_shared": 1}])
+def test_a_join_with_counts(client, rule):
+    rng = np.random.default_rng(0)
+    reads, counts = mutated(rng, 4000, 14, "ACGT", 2), rng.integers(4, size=4000)
+    options = {"metric": "levenshtein", "max_distance": 1, **rule}
+    remote = SNN(algorithm="join", **options).fit(reads, sample_weight=counts, client=client)
+    local = SNN(algorithm="scan", **options).fit(reads, sample_weight=counts)
+    assert np.array_equal(remote.labels_, local.labels_)

@@ -8,6 +8,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
 from .overlap cimport jaccard, overlap
+from .rings cimport merge_rings
 
 cdef enum:
     NOISE = -1
@@ -67,22 +68,9 @@ def start_rings(int32_t[:, ::1] rings not None, Py_ssize_t start, Py_ssize_t sto
 def merge(int32_t[:, ::1] rings not None, const int32_t[:, ::1] pairs not None):
     """Merge the clusters of each pair. Calls that touch different clusters may run at once."""
     cdef Py_ssize_t pair
-    cdef int32_t a, b, kept, lost, point
     with nogil:
         for pair in range(pairs.shape[0]):
-            a, b = pairs[pair, 0], pairs[pair, 1]
-            kept, lost = rings[0, a], rings[0, b]
-            if kept == lost:
-                continue
-            # Relabelling the shorter list moves each point at most log n times.
-            if rings[2, kept] < rings[2, lost]:
-                kept, lost = lost, kept
-            rings[2, kept] += rings[2, lost]
-            point = lost
-            while rings[0, point] == lost:
-                rings[0, point] = kept
-                point = rings[1, point]
-            rings[1, a], rings[1, b] = rings[1, b], rings[1, a]
+            merge_rings(&rings[0, 0], rings.shape[1], pairs[pair, 0], pairs[pair, 1])
 
 
 def tally(const int32_t[::1] labels not None, const int64_t[::1] weights,

@@ -7,6 +7,7 @@ from snn_fast._core.measures.measure cimport Measure
 cdef enum:
     WORD = 16
     TOGETHER = 4  # points in a group, whose steps overlap in time
+    STATE = 4  # rises and falls, and for transpositions the last step's levels and matches
     BAG_EDITS = 3  # beyond this limit, bags rule out too little
 
 # Points that pass over the tile together. They end together, so the shorter ones start late:
@@ -32,12 +33,16 @@ cdef class Strings(Measure):
     cdef Py_ssize_t n_rows, n_words, room, n_characters, largest
     cdef uint16_t* matches
     cdef uint16_t* used  # per word and lane, the bits that lie inside the query
-    cdef uint16_t* columns  # per word and point of the group, a vector of rises and one of falls
+    cdef uint16_t* columns  # per word and point of the group, STATE vectors
     cdef int32_t lengths[WIDTH]
     cdef uint32_t lane_bags[WIDTH]
     cdef int32_t shortest, longest
+    cdef bint transposes, relative
+    cdef bint is_laid_out  # `matches` is that of the tile
 
+    cdef int lay_out(self) except -1 nogil
+    cdef inline int32_t edits_within(self, int32_t limit, int32_t length) noexcept nogil
     cdef inline const uint16_t* match_at(self, const Group* group, Py_ssize_t row,
                                          Py_ssize_t left) noexcept nogil
     cdef void short_edits(self, const Group* group) noexcept nogil
-    cdef int long_edits(self, const Group* group, Py_ssize_t band) except -1 nogil
+

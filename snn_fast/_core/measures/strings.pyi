@@ -5,7 +5,16 @@ from .measure import Measure
 
 @final
 class Strings(Measure):
-    def __init__(self, text: Array, offsets: Array, bags: Array, largest: int) -> None: ...
+    def __init__(
+        self,
+        text: Array,
+        offsets: Array,
+        bags: Array,
+        largest: int,
+        *,
+        transposes: bool = False,
+        relative: bool = False,
+    ) -> None: ...
     def ask(self, text: Array, offsets: Array, bags: Array, largest: int) -> None: ...
 
 def fill_bags(text: Array, offsets: Array, bags: Array) -> None: ...

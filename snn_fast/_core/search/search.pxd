@@ -6,6 +6,7 @@ from snn_fast._core.measures.hits cimport Pairs
 from snn_fast._core.measures.measure cimport Measure, Strip
 from snn_fast._core.search.chain cimport LOG_ROWS
 from snn_fast._core.search.nodes cimport TreeNodes
+from snn_fast._core.search.pairs cimport FoundPairs
 from snn_fast._core.search.selection cimport Output, Selection
 
 
@@ -18,6 +19,8 @@ cdef class Search:
     cdef bint chained  # offers are put off
     cdef bint mirrored  # a pair is offered to both its ends
     cdef bint may_repeat  # a pair may have met before
+    cdef FoundPairs found  # where pairs go in place of the lists, or None
+    cdef bint only_lower  # then a query wants only the points before it
     cdef object log_room
     cdef int32_t[::1] query_homes
     cdef const int32_t[::1] query_slots
@@ -45,6 +48,7 @@ cdef class Search:
     cdef uint8_t[::1] seen  # a bit for each point, all clear between uses
     cdef Pairs pairs
 
+    cdef check_lists_open(self, bint both_ends)
     cdef start_meeting(self, const int32_t[::1] queries, const int32_t[::1] points, bint both_ends)
     cdef inline int32_t home_of(self, Py_ssize_t lane) noexcept nogil
     cdef int begin(self) except -1 nogil
@@ -67,6 +71,7 @@ cdef class Search:
     cdef int sift(self, const int32_t* bounds, const int32_t* points, const int32_t* point_limits,
                   uint32_t rows) except -1 nogil
     cdef int settle(self) except -1 nogil
+    cdef int note_pairs(self) except -1 nogil
     cdef int settle_singly(self) except -1 nogil
     cdef int settle_if_new(self) except -1 nogil
     cdef int defer(self, int32_t* bounds, uint32_t rows) except -1 nogil

@@ -3,6 +3,7 @@ from typing import final
 from ...runtime.arrays import Array
 from ..measures.measure import Measure
 from .nodes import TreeNodes
+from .pairs import FoundPairs
 from .selection import Output, Selection
 
 TILE: int
@@ -19,6 +20,7 @@ class Search:
         slots: Array | None,
         first_id: int,
     ) -> None: ...
+    def keep_pairs(self, found: FoundPairs, only_lower: bool) -> None: ...
     def walk(
         self, nodes: TreeNodes, start: int, stop: int, output: Output | None, singly: bool
     ) -> None: ...
@@ -35,5 +37,10 @@ class Search:
         both_ends: bool = False,
     ) -> None: ...
     def meet_each(
-        self, queries: Array, points: Array, offsets: Array, both_ends: bool = False
+        self,
+        queries: Array,
+        points: Array,
+        offsets: Array,
+        both_ends: bool = False,
+        output: Output | None = None,
     ) -> None: ...

@@ -22,6 +22,7 @@ from snn_fast._core.measures.measure cimport (
 from snn_fast._core.search.chain cimport LOG_ROWS, LONGEST_CHAIN, thread_rows, tighten
 from snn_fast._core.search.id_lists cimport check_ids, check_offsets, copy_distinct
 from snn_fast._core.search.nodes cimport LEAF, TreeNodes, child_size, node_at, shell_gap
+from snn_fast._core.search.pairs cimport FoundPairs
 from snn_fast._core.search.routing cimport send_down
 from snn_fast._core.search.selection cimport (
     OpenLists, Output, Selection, is_listed, offer, offer_one, open_list,
@@ -62,6 +63,14 @@ cdef class Search:
         while 1 << self.home_shift < max(WIDTH, k + self.own):
             self.home_shift += 1
 
+    def keep_pairs(self, FoundPairs found not None, bint only_lower):
+        """From now on, put every pair within the selection's radius there, and make no lists.
+
+        With `only_lower`, a query meets only the points before it, which gives each pair once.
+        """
+        self.found = found
+        self.only_lower = only_lower
+
     def walk(self, TreeNodes nodes not None, Py_ssize_t start, Py_ssize_t stop, Output output,
              bint singly):
         """List the neighbours of queries start..stop by walking the tree."""
@@ -98,7 +107,10 @@ cdef class Search:
             while start < stop:
                 load_run(self.measure, start, min(WIDTH, stop - start))
                 self.begin()
-                self.visit_around(self.home_of(self.measure.n_lanes // 2), 0, n_points)
+                self.visit_around(
+                    self.home_of(self.measure.n_lanes // 2), 0,
+                    start + self.measure.n_lanes if self.only_lower else n_points,
+                )
                 self.finish(output)
                 start += WIDTH
 
@@ -141,6 +153,7 @@ cdef class Search:
                     const int64_t[::1] point_offsets not None, bint both_ends=False):
         """As `meet`, for many groups. Group g of an array lies from its offset g to the next."""
         cdef Py_ssize_t n_groups = query_offsets.shape[0] - 1, group, start, stop, count
+        self.check_lists_open(both_ends)
         self.start_meeting(queries, points, both_ends)
         check_offsets(query_offsets, n_groups, queries.shape[0])
         cdef Py_ssize_t longest = check_offsets(point_offsets, n_groups, points.shape[0])
@@ -163,31 +176,37 @@ cdef class Search:
                     start += WIDTH
 
     def meet_each(self, const int32_t[::1] queries not None, const int32_t[::1] points not None,
-                  const int64_t[::1] offsets not None, bint both_ends=False):
+                  const int64_t[::1] offsets not None, bint both_ends=False, Output output=None):
         """As `meet`, but query i meets only its own candidates, points[offsets[i]:offsets[i + 1]].
 
         The work is by the pair, so this suits a few candidates that the queries do not share.
+        If no list is open, each query's is made from its candidates alone, and goes to `output`.
         """
         cdef Py_ssize_t start = 0, stop = queries.shape[0]
+        cdef const int32_t* candidates = &points[0] if points.shape[0] else NULL
+        if both_ends or (output is None and self.found is None):
+            self.check_lists_open(both_ends)
         self.start_meeting(queries, points, both_ends)
-        if not check_offsets(offsets, stop, points.shape[0]):
-            return
+        check_offsets(offsets, stop, points.shape[0])
         with nogil:
             while start < stop:
                 load_tile(self.measure, &queries[start], min(WIDTH, stop - start))
                 self.begin()
-                self.visit_candidates(&points[0], &offsets[start])
+                self.visit_candidates(candidates, &offsets[start])
+                self.finish(output)
                 start += WIDTH
 
-    cdef start_meeting(self, const int32_t[::1] queries, const int32_t[::1] points, bint both_ends):
+    cdef check_lists_open(self, bint both_ends):
         if not self.keeps_lists_open or self.query_slots.shape[0] < self.measure.n_queries:
             raise ValueError("lists of points can be met only with a slot for each query")
         if both_ends and not (self.own and self.measure.n_queries == self.measure.n_points):
             raise ValueError("both_ends needs the queries to be the points")
+
+    cdef start_meeting(self, const int32_t[::1] queries, const int32_t[::1] points, bint both_ends):
         check_ids(queries, self.measure.n_queries)
         check_ids(points, self.measure.n_points)
         self.mirrored = both_ends
-        self.may_repeat = True
+        self.may_repeat = self.found is None
 
     cdef inline int32_t home_of(self, Py_ssize_t lane) noexcept nogil:
         return self.measure.query[lane] if self.own else self.query_homes[self.measure.query[lane]]
@@ -209,7 +228,8 @@ cdef class Search:
             self.slack[lane] = self.measure.slack[query] if self.measure.slack else 0
             self.narrow(lane)
         self.chained = (
-            self.measure.tight and self.selection.lists.k <= LONGEST_CHAIN and not self.mirrored
+            self.measure.tight and self.selection.lists.k <= LONGEST_CHAIN
+            and not self.mirrored and self.found is None
         )
         self.n_logged = self.n_threaded = 0
         return 0
@@ -224,7 +244,7 @@ cdef class Search:
     cdef int finish(self, Output output) except -1 nogil:
         cdef Py_ssize_t lane
         self.flush()
-        if not self.keeps_lists_open:
+        if not self.keeps_lists_open and self.found is None:
             for lane in range(self.measure.n_lanes):
                 self.selection.close(lane, self.measure.query[lane], output)
         return 0
@@ -276,7 +296,10 @@ cdef class Search:
         cdef double* second = first + WIDTH
         cdef const double* shells = &self.nodes.shells[node, 0, 0, 0]
         cdef Py_ssize_t lane, child, turn, nearest = 0, child_start
+        cdef Py_ssize_t stop_point = n_points
         cdef int64_t reached
+        if self.only_lower:
+            stop_point = self.measure.query[0] + self.measure.n_lanes
         self.measure.spans(self.nodes.vantages[node, 0], first)
         self.measure.spans(self.nodes.vantages[node, 1], second)
         self.n_visited += 4
@@ -286,7 +309,7 @@ cdef class Search:
         for turn in range(4):
             child = nearest ^ turn
             child_start = start + child * size
-            if child_start >= n_points:
+            if child_start >= stop_point:
                 continue
             if size <= 1 << self.home_shift and self.is_home(child_start >> self.home_shift):
                 continue
@@ -423,6 +446,8 @@ cdef class Search:
         cdef Py_ssize_t pair, lane, point, slot, end, count = pairs.count
         cdef uint32_t shrank, narrowed = 0
         cdef int32_t query
+        if self.found is not None:
+            return self.note_pairs()
         if self.mirrored:
             for pair in range(count):
                 slot = self.query_slots[pairs.points[pair]]
@@ -445,6 +470,33 @@ cdef class Search:
         while narrowed:
             self.narrow(lowest_bit(narrowed))
             narrowed &= narrowed - 1
+        return 0
+
+    cdef int note_pairs(self) except -1 nogil:
+        """Take the waiting pairs' exact distances, and keep those that are within the radius."""
+        cdef Pairs* pairs = &self.pairs
+        cdef const int32_t* queries = self.measure.query
+        cdef double reach = self.selection.lists.reaches[self.slots[0]]
+        cdef Py_ssize_t pair, n_waiting = pairs.count, count = 0
+        if self.only_lower:
+            for pair in range(n_waiting):
+                pairs.lanes[count] = pairs.lanes[pair]
+                pairs.points[count] = pairs.points[pair]
+                pairs.bounds[count] = pairs.bounds[pair]
+                count += pairs.points[pair] < queries[pairs.lanes[pair]]
+            pairs.count = count
+        measure_pairs(self.measure, pairs)
+        if self.found.count + pairs.count > self.found.room:
+            with gil:
+                self.found.grow(BATCH)
+        count = self.found.count
+        for pair in range(pairs.count):
+            self.found.queries[count] = queries[pairs.lanes[pair]]
+            self.found.points[count] = self.first_id + pairs.points[pair]
+            self.found.distances[count] = pairs.distances[pair]
+            count += pairs.distances[pair] <= reach
+        self.found.count = count
+        pairs.count = n_waiting
         return 0
 
     cdef int settle_singly(self) except -1 nogil:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...metrics.strings import LONGEST_STRING
+from ...metrics.text import LONGEST_STRING
 from ..cells import tidy
 from .text import FENCE, LONGEST_LINE, Account, Batch, Blocks, lines_of
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from ...metrics.strings import LONGEST_STRING
+from ...metrics.text import LONGEST_STRING
 from ...runtime.extras import need
 
 STANDARD_INPUT = Path("-")

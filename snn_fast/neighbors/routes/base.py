@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ...runtime.threads import Workers
-from ..collecting import Fill, collect
+from ..collecting import Block, Fill, collect
 from ..jobs import Job, Problem, Searches
 from ..lists import Lists
 
@@ -28,8 +28,15 @@ class Route:
         """The problem, on the layout that the route needs."""
         raise NotImplementedError
 
+    def suited_to(self, job: Job, workers: Workers) -> "Route | None":
+        """The route with whatever it must first learn of the job, or None if it then declines."""
+        return self
+
     def estimate(self, job: Job, workers: Workers) -> Estimate:
         raise NotImplementedError
+
+    def blocks(self, job: Job, workers: Workers) -> list[Block]:
+        return job.blocks(workers)
 
     def filler(self, job: Job, searches: Searches) -> Fill:
         """What finds the lists of a block of the job's queries."""
@@ -37,4 +44,6 @@ class Route:
 
     def run(self, job: Job, workers: Workers, has_room: HasRoom) -> Lists:
         fill = self.filler(job, job.searches(workers))
-        return collect(fill, job.blocks(workers), job.spec, workers, PHASE, weights=job.weights)
+        return collect(
+            fill, self.blocks(job, workers), job.spec, workers, PHASE, weights=job.weights
+        )

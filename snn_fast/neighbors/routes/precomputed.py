@@ -12,9 +12,10 @@ from ...data.sources import Sliced, Source, join_chunks
 from ...metrics.validation import numeric_rows, refuse_rows
 from ...runtime.arrays import Array
 from ...runtime.threads import Workers, ranges
+from ..balls import Balls, BallsAround, Pairs, StoredBalls, as_lists, within
 from ..collecting import choose, collect
-from ..lists import Lists, ListSpec
-from ..neighborhood import Neighborhood
+from ..lists import WITHIN, Lists, ListSpec
+from ..neighborhood import Layout, Neighborhood
 from ..repeats import check_count
 from .base import PHASE
 
@@ -41,10 +42,26 @@ class Precomputed:
                 f"the precomputed graph has {self.depth} neighbours a row, so it cannot serve"
                 f" n_neighbors={spec.k}; lower n_neighbors to {self.depth}, or make a larger graph"
             )
+        layout = self._layout(spec)
+        lists = self._lists(spec, layout.ranks, layout.ranks if spec.keep_ties else None, workers)
+        return Neighborhood(**vars(layout), lists=lists)
+
+    def balls(self, radius: float, workers: Workers) -> BallsAround:
+        if self.depth < math.inf:
+            raise ValueError(
+                f"the precomputed graph's rows end at {self.depth} neighbours, and this rule needs"
+                f" all within max_distance={radius:g}; make it with radius_neighbors_graph, or"
+                " use method='hierarchy'"
+            )
+        layout = self._layout(ListSpec(1, radius))
+        return BallsAround(**vars(layout), balls=self._balls(radius, workers))
+
+    def _layout(self, spec: ListSpec) -> Layout:
         rows = np.arange(self.n_points, dtype=np.int32)
-        ranks = rows.astype(np.uint64)
-        lists = self._lists(spec, ranks, ranks if spec.keep_ties else None, workers)
-        return Neighborhood(spec, lists, ranks, rows, rows, symmetric=False)
+        return Layout(spec, rows.astype(np.uint64), rows, rows, symmetric=False)
+
+    def _balls(self, radius: float, workers: Workers) -> Balls:
+        raise NotImplementedError
 
     def _lists(
         self, spec: ListSpec, ranks: Array, own_ranks: Array | None, workers: Workers
@@ -122,6 +139,23 @@ class Matrix(Precomputed):
     def _rows(self, start: int, stop: int) -> Array:
         return numeric_rows(self.source.read(start, stop), "precomputed")
 
+    def _distances(self, start: int, stop: int, max_distance: float) -> Array:
+        rows = as_distances(self._rows(start, stop), max_distance)
+        np.fill_diagonal(rows[:, start:], 0)
+        if not rows.min() >= 0:
+            refuse_rows(clear_rounding(rows), start, BAD_DISTANCE)
+        return rows
+
+    def _balls(self, radius: float, workers: Workers) -> Balls:
+        def pairs_of(block: tuple[int, int]) -> Pairs:
+            rows = self._distances(*block, radius)
+            np.fill_diagonal(rows[:, block[0] :], np.inf)
+            queries, points = np.array(np.nonzero(rows <= radius * WITHIN), np.int32, order="C")
+            return Pairs(queries + block[0], points, rows[queries, points])
+
+        found = workers.map(pairs_of, ranges(self.n_points, self._block_rows), PHASE)
+        return StoredBalls(as_lists(found, self.n_points), symmetric=False)
+
     def _is_blank(self, upper: bool) -> bool:
         """Whether a triangle holds no distance. Its longest row, read first, nearly always does."""
         blocks = ranges(self.n_points, self._block_rows)
@@ -139,10 +173,7 @@ class Matrix(Precomputed):
         finite = replace(spec, max_distance=min(spec.max_distance, FARTHEST))
 
         def fill(start: int, stop: int, output: _core.Output) -> None:
-            rows = as_distances(self._rows(start, stop), spec.max_distance)
-            np.fill_diagonal(rows[:, start:], 0)
-            if not rows.min() >= 0:
-                refuse_rows(clear_rounding(rows), start, BAD_DISTANCE)
+            rows = self._distances(start, stop, spec.max_distance)
             finite.selection(1, ranks, own_ranks).choose_from_rows(rows, start, output)
 
         return collect(fill, ranges(self.n_points, self._block_rows), spec, workers, PHASE)
@@ -198,3 +229,6 @@ class SparseGraph(Precomputed):
         self, spec: ListSpec, ranks: Array, own_ranks: Array | None, workers: Workers
     ) -> Lists:
         return choose(self._candidates, spec, ranks, own_ranks, workers)
+
+    def _balls(self, radius: float, workers: Workers) -> Balls:
+        return within(self._candidates, radius, symmetric=False)

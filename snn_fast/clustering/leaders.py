@@ -1,0 +1,253 @@
+"""The rules that go by a radius alone. Each gives every point a leader, which stands for its group.
+
+They see whole balls, so no list's length can change a result.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from .._core.graph import merging
+from ..neighbors.balls import Balls
+from ..runtime.arrays import Array
+from ..runtime.spill import SpillArrays
+from .label_map import LabelMap
+
+NOBODY = -1
+UNKNOWN_CROWD = np.iinfo(np.int64).max
+
+
+class Crowd(NamedTuple):
+    """The points, by id."""
+
+    balls: Balls
+    weights: Array
+    ranks: Array
+    spill: SpillArrays
+
+    def zeros(self, dtype: type) -> Array:
+        return self.spill.zeros(len(self.ranks), dtype)
+
+    def nobody(self) -> Array:
+        points = self.zeros(np.int32)
+        for step in self.spill.steps(len(points)):
+            points[step] = NOBODY
+        return points
+
+    def occupied(self) -> Array:
+        return self.balls.occupied(len(self.ranks))
+
+    def count_rows_around(self, points: Array, out: Array) -> None:
+        for batch in self.balls.of(points):
+            batch.add_up(self.weights, out)
+
+    def nearest(self, points: Array, is_eligible: Array | None) -> Array:
+        """For each of these points, the nearest eligible one in its ball, or NOBODY."""
+        out, mask = (
+            self.zeros(np.int32),
+            None if is_eligible is None else is_eligible.view(np.uint8),
+        )
+        for batch in self.balls.of(points):
+            batch.find_nearest(mask, self.ranks, out)
+        return out[points]
+
+    def in_order(self, points: Array, *keys: Array) -> Array:
+        """By descending keys, the first of which counts most, and then by ascending rank."""
+        points = points[np.argsort(self.ranks[points])]
+        for key in reversed(keys):
+            values = key[points]
+            gaps = values.max(initial=0) - values
+            narrow = gaps.astype(np.min_scalar_type(gaps.max(initial=0)))  # sorts by radix
+            points = points[np.argsort(narrow, kind="stable")]
+        return points
+
+    def components(self, points: Array, is_member: Array) -> Array:
+        """Each point's root, where the members in the balls of these points are linked to them."""
+        components = LabelMap(len(self.ranks), self.spill)
+        for batch in self.balls.of(points):
+            batch.merge(is_member.view(np.uint8), components.rings)
+        return components.roots
+
+    def firsts(self, ordered: Array, roots: Array) -> Array:
+        """For each of these points, the first of them that has the same root."""
+        by_root, own = self.zeros(np.int32), roots[ordered]
+        by_root[own[::-1]] = ordered[::-1]
+        return by_root[own]
+
+    def lead_themselves(self, leaders: Array, may: Array | None = None) -> None:
+        """Those that have no leader yet."""
+        for step in self.spill.steps(len(leaders)):
+            is_free = leaders[step] == NOBODY
+            free = step.start + np.flatnonzero(is_free if may is None else is_free & may[step])
+            leaders[free] = free
+
+    def group_rows(self, leaders: Array) -> Array:
+        """By leader."""
+        totals = self.zeros(np.int64)
+        for step in self.spill.steps(len(leaders)):
+            merging.tally(leaders[step], self.weights[step], totals)
+        return totals
+
+
+@dataclass(frozen=True)
+class RadiusRule:
+    min_size: int
+
+    method: ClassVar[str]
+    asks_few: ClassVar[bool] = False  # it needs no ball of a single row that a repeated item covers
+
+    def leaders(self, crowd: Crowd) -> Array:
+        """Each point's leader, which leads itself, or NOBODY for noise."""
+        raise NotImplementedError
+
+
+class Duplicates(RadiusRule):
+    """Leaders in order of their own rows, then of those around them. A point joins the nearest.
+
+    Groups that all lie around one point are then made one, and a leader that is left with a single
+    row joins its nearest neighbour's group. No member ends over two radii from its leader.
+    """
+
+    method = "duplicates"
+    asks_few = True
+
+    def leaders(self, crowd: Crowd) -> Array:
+        weights, occupied = crowd.weights, crowd.occupied()
+        leaders, around, n_leaders = crowd.nobody(), crowd.zeros(np.int64), crowd.zeros(np.int32)
+        distances, bridged = crowd.zeros(np.float64), LabelMap(len(leaders), crowd.spill)
+
+        def free(points: Array) -> Array:
+            return points[leaders[points] == NOBODY]
+
+        def choose_among(points: Array) -> Array:
+            crowd.count_rows_around(points, around)
+            ordered = crowd.in_order(points[around[points] > 0], weights, around)
+            for batch in crowd.balls.of(ordered, free):
+                batch.attract(weights, around, leaders, distances, n_leaders, bridged.rings)
+            return ordered[leaders[ordered] == ordered]
+
+        is_single = weights[occupied] == 1
+        repeated, singles = occupied[~is_single], occupied[is_single]
+        around[singles] = UNKNOWN_CROWD  # and it stays so for those that a repeated item takes
+        chosen = np.concatenate([choose_among(repeated), choose_among(free(singles))])
+        _unite_around_hubs(crowd, leaders, chosen, n_leaders, bridged.roots)
+        alone = chosen[crowd.group_rows(leaders)[chosen] == 1]
+        crowd.lead_themselves(leaders)
+        _join_neighbours(crowd, leaders, alone)
+        return leaders
+
+
+def _unite_around_hubs(
+    crowd: Crowd, leaders: Array, chosen: Array, n_leaders: Array, roots: Array
+) -> None:
+    """`roots` names, by leader, its union with those that have a point in common with it."""
+    members = np.flatnonzero(leaders != NOBODY).astype(np.int32)
+    unions, (n_chosen, n_members) = crowd.nobody(), (crowd.zeros(np.int64) for _ in range(2))
+    unions[members] = roots[leaders[members]]
+    merging.tally(roots[chosen], None, n_chosen)
+    merging.tally(unions[members], None, n_members)
+    hubs = members[n_leaders[members] > 1]
+    hubs = hubs[n_leaders[hubs] == n_chosen[unions[hubs]]]
+    covered = crowd.zeros(np.int32)
+    for batch in crowd.balls.of(hubs):
+        batch.count_alike(unions, covered)
+    is_united = crowd.zeros(bool)
+    is_united[unions[hubs[covered[hubs] + 1 == n_members[unions[hubs]]]]] = True
+    members, united = members[is_united[unions[members]]], chosen[is_united[roots[chosen]]]
+    tops = crowd.zeros(np.int32)
+    tops[united] = crowd.firsts(united, roots)
+    leaders[members] = tops[leaders[members]]
+
+
+def _join_neighbours(crowd: Crowd, leaders: Array, alone: Array) -> None:
+    neighbours = crowd.nearest(alone, None)
+    # Only a distance that differs by direction can make two such leaders neighbours.
+    is_paired = np.isin(neighbours, alone)
+    leaders[alone[~is_paired]] = leaders[neighbours[~is_paired]]
+    for point, neighbour in zip(alone[is_paired], neighbours[is_paired], strict=True):
+        leaders[alone[leaders[alone] == point]] = leaders[neighbour]
+
+
+class Butina(RadiusRule):
+    """Butina (1999): in order of the rows in their balls, free points take the free ones there."""
+
+    method = "butina"
+
+    def leaders(self, crowd: Crowd) -> Array:
+        leaders, around, points = crowd.nobody(), crowd.zeros(np.int64), crowd.occupied()
+        crowd.count_rows_around(points, around)
+        around[points] += crowd.weights[points]
+        ordered = crowd.in_order(points, around)
+        for batch in crowd.balls.of(ordered, lambda some: some[leaders[some] == NOBODY]):
+            batch.claim(leaders)
+        crowd.lead_themselves(leaders)
+        return leaders
+
+
+class Directional(RadiusRule):
+    """Smith and others (2017): a point of n rows takes those of up to (n + 1) / 2, and theirs.
+
+    A point that several reach goes to the one with the most rows.
+    """
+
+    method = "directional"
+
+    def leaders(self, crowd: Crowd) -> Array:
+        weights = crowd.weights
+        ordered = crowd.in_order(crowd.occupied(), weights)
+        n_repeated = int(np.count_nonzero(weights[ordered] > 1))
+        places = crowd.zeros(np.int32)  # in that order, of each point's leader
+        places[ordered] = np.arange(len(ordered))
+        for batch in crowd.balls.of(ordered[:n_repeated]):
+            batch.hand_down(weights, places)
+        # Single rows take one another, so a chain of them goes whole to the best that reaches it.
+        singles = ordered[n_repeated:]
+        roots = crowd.components(np.sort(singles), weights == 1)
+        singles = singles[np.argsort(places[singles])]
+        places[singles] = places[crowd.firsts(singles, roots)]
+        leaders = crowd.nobody()
+        leaders[ordered] = ordered[places[ordered]]
+        crowd.lead_themselves(leaders)
+        return leaders
+
+
+@dataclass(frozen=True)
+class Dbscan(RadiusRule):
+    """Ester and others (1996). A point that is not core joins the nearest that is."""
+
+    min_links: int
+
+    method = "threshold"
+
+    def leaders(self, crowd: Crowd) -> Array:
+        leaders, around, points = crowd.nobody(), crowd.zeros(np.int64), crowd.occupied()
+        crowd.count_rows_around(points, around)
+        is_core = crowd.zeros(bool)
+        for step in crowd.spill.steps(len(around)):
+            around[step] += crowd.weights[step] - 1
+            is_core[step] = around[step] >= self.min_links
+        core, others = points[is_core[points]], points[~is_core[points]]
+        ordered = crowd.in_order(core, around)
+        leaders[ordered] = crowd.firsts(ordered, crowd.components(core, is_core))
+        crowd.lead_themselves(leaders, is_core)
+        parents = crowd.nearest(others, is_core)
+        leaders[others[parents != NOBODY]] = leaders[parents[parents != NOBODY]]
+        return leaders
+
+
+def drop_small_groups(crowd: Crowd, leaders: Array, min_size: int) -> None:
+    rows = crowd.group_rows(leaders)
+    for step in crowd.spill.steps(len(leaders)):
+        leaders[step] = np.where(rows[leaders[step]] >= min_size, leaders[step], NOBODY)
+
+
+def adopt_noise(crowd: Crowd, leaders: Array) -> None:
+    """In rounds, noise joins the group of the nearest point that has one. The rest stay alone."""
+    noise = crowd.occupied()
+    while len(noise := noise[leaders[noise] == NOBODY]):
+        parents = crowd.nearest(noise, leaders != NOBODY)
+        if not (has_one := parents != NOBODY).any():
+            break
+        leaders[noise[has_one]] = leaders[parents[has_one]]
+    crowd.lead_themselves(leaders)

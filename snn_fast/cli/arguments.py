@@ -5,7 +5,19 @@ from typing import Any, NoReturn
 
 from .. import __version__
 
-METHODS = ("auto", "hierarchy", "leiden", "threshold")
+METHODS = ("auto", "hierarchy", "leiden", "threshold", "duplicates", "butina", "directional")
+# These are the metric's parameters of the same names.
+TEXT_FLAGS = {
+    "ignore_case": "Oslo is OSLO",
+    "ignore_accents": "a letter is the same with an accent",
+    "ignore_word_order": "Ada Lovelace is Lovelace, Ada",
+    "transpositions": "two swapped letters are one edit",
+    "relative": "edits over length, so 97%% identity is a distance of 0.03",
+}
+TEXT_SIZES = {
+    "ngrams": "compare the sets of runs of N characters, under jaccard",
+    "shingles": "compare the sets of runs of N words, under jaccard",
+}
 
 
 class Options(argparse.Namespace):
@@ -83,6 +95,14 @@ def add_column_options(parser: argparse.ArgumentParser) -> None:
     add("--numeric", **SEVERAL, help="numbers, though they look like codes or ids")
     add("--merge-categories", **SWITCH, help="those that differ only in case or spaces (default)")
     add("--scale", **SWITCH, help="numbers by their ranges (default: if their units differ)")
+
+
+def add_text_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("comparing strings").add_argument
+    for name, meaning in TEXT_FLAGS.items():
+        add("--" + name.replace("_", "-"), **FLAG, help=meaning)
+    for name, meaning in TEXT_SIZES.items():
+        add(f"--{name}", type=int, metavar="N", help=meaning)
 
 
 def add_answer_options(parser: argparse.ArgumentParser, is_fit: bool = True) -> Any:
@@ -185,6 +205,7 @@ def make_parser() -> argparse.ArgumentParser:
     add(
         "--sample-size", type=count_or_auto, metavar="N", help="samples a partition, with --sampled"
     )
+    add_text_options(cluster)
     add = add_answer_options(cluster)
     add("--plot-hierarchy", metavar="PICTURE", help="draw the dendrogram")
     add("--with-probability", **FLAG, help="add how firmly each row belongs, from 0 to 1")
@@ -194,6 +215,7 @@ def make_parser() -> argparse.ArgumentParser:
     sweep, add = command("sweep", "show what every threshold would find, from one search")
     add_search_options(add)
     add("--min-overlap", type=numbers, metavar="0.3,0.5", help="sweep these, and not every t")
+    add_text_options(sweep)
     add_plot_option(sweep.add_argument)
     add_resource_options(sweep, is_estimator=False)
 
@@ -208,6 +230,9 @@ def make_parser() -> argparse.ArgumentParser:
 
     kmedians, add = command("kmedians", "streaming k-medians, whose centres are real records")
     add("-k", "--n-clusters", type=int, metavar="K", help="default: 8")
+    add(
+        "--method", choices=("medians", "maxmin"), help="maxmin gives diverse picks, farthest first"
+    )
     add_metric_options(add)
     add("--sample-size", type=count_or_auto, metavar="N", help="the paper's l")
     add("--n-samplings", type=count_or_auto, metavar="N", help="samples to choose among")
@@ -216,6 +241,7 @@ def make_parser() -> argparse.ArgumentParser:
         action=argparse.BooleanOptionalAction,
         help="improve the medoids by swaps (default)",
     )
+    add_text_options(kmedians)
     add_answer_options(kmedians)
     add_resource_options(kmedians)
 

@@ -112,7 +112,8 @@ def cluster(options: Options) -> None:
 def runs_hierarchy(options: Options) -> bool:
     if options.method not in (None, "auto"):
         return options.method == "hierarchy"
-    return all(options.given(name) in (None, "auto") for name in OTHER_RULES)
+    is_by_radius = options.max_distance is not None and options.n_clusters is None
+    return not is_by_radius and all(options.given(name) in (None, "auto") for name in OTHER_RULES)
 
 
 def kmeans(options: Options) -> None:

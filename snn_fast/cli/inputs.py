@@ -22,7 +22,7 @@ from ..runtime import memory
 from ..runtime.arrays import Array
 from ..runtime.threads import count_threads
 from . import say
-from .arguments import Options
+from .arguments import TEXT_FLAGS, TEXT_SIZES, Options
 
 DOMINANT = 0.999  # of the variance
 PLAIN_TEXT = (".csv", ".tsv", ".tab", ".txt")  # whose size tells that of the rows
@@ -115,9 +115,14 @@ def open_input(options: Options) -> Input:
     options.drop_empty = named is None
     if named is None and not is_kmeans and (options.weights or options.categorical):
         options.prefer_places, named = False, "gower"
+    text = text_params(options)
+    if named is None and text:
+        options.prefer_places = False
+        named = "jaccard" if text.keys() & TEXT_SIZES else "levenshtein"
     raw = open_records(options)
     if isinstance(raw, Records):
-        raw.reading.choice.metric = "euclidean" if is_kmeans else named
+        # Under any metric, the options for strings say that the records are strings.
+        raw.reading.choice.metric = "euclidean" if is_kmeans else "levenshtein" if text else named
         raw.reading.choice.weighted = list(options.given("weights") or ())
         raw.read_through()
     if not raw.n_rows:
@@ -144,9 +149,14 @@ def used_columns(source: Source) -> list[Column]:
     return source.reading.used if isinstance(source, Records) else []
 
 
+def text_params(options: Options) -> dict[str, Any]:
+    found = {name: options.given(name) for name in (*TEXT_FLAGS, *TEXT_SIZES)}
+    return {name: value for name, value in found.items() if value is not None}
+
+
 def metric_params(options: Options, metric: str | None, columns: list[Column]) -> dict[str, Any]:
     names = [column.name for column in columns]
-    params: dict[str, Any] = {}
+    params = text_params(options)
     if options.weights:
         params["weights"] = {_found(name, names): w for name, w in options.weights.items()}
     codes = [column.name for column in columns if column.type == "category" and column.form]

@@ -191,3 +191,44 @@ def test_each_rule_with_its_scores(run, options, model):
 
 def test_a_dendrogram(run):
     assert "wrote h.svg" in run("cluster", "a.csv", CLEAN, "--plot-hierarchy", "h.svg")[2]
+
+
+@pytest.mark.parametrize(
+    ("options", "same"),
+    [
+        ("--ignore-case --max-distance 0", "ADA LOVELACE"),
+        ("--ignore-accents --max-distance 0", "Adà Lovelace"),
+        ("--ignore-word-order --max-distance 0", "Lovelace, Ada"),
+        ("--transpositions --max-distance 1", "Ada Lvoelace"),
+        ("--relative --max-distance 0.1", "Ada Lovelacy"),
+        ("--ngrams 3 --max-distance 0.3", "Ada Lovelaces"),
+        ("--shingles 1 --max-distance 0.1", "Lovelace Ada"),
+        ("--metric hamming --max-distance 0.1", "Ada Lovelacy"),
+    ],
+)
+def test_options_for_strings(run, options, same):
+    names = ["Ada Lovelace", "Grace Hopper", same]
+    table = pd.DataFrame({"id": [7, 8, 9], "name": names}).to_csv(index=False)
+    for name, content in (("a.txt", "\n".join(names)), ("a.csv", table)):
+        _, out, err = run(f"cluster {options} --save model", name, content)
+        assert labels_in(out) == [0, -1, 0], err
+        assert labels_in(run("predict model", name)[1]) == [0, -1, 0]
+
+
+@pytest.mark.parametrize("method", ["duplicates", "butina", "directional"])
+def test_counts_under_a_radius(run, method):
+    table = pd.DataFrame(
+        {"umi": ["AAAA", "AAAT", "AATT", "CCCC", "GGGG"], "reads": [2, 90, 80, 5, 1]}
+    )
+    model = SNN(method=method, max_distance=1, metric="levenshtein")
+    labels = model.fit(table.umi.tolist(), sample_weight=table.reads).labels_
+    options = f"cluster --method {method} --max-distance 1 --count reads --with-representative"
+    _, out, err = run(options, "a.csv", table.to_csv(index=False))
+    assert (labels_in(out), "178 rows" in err) == (labels.tolist(), True)
+    assert table_in(out).representative[0] == "AAAT"
+
+
+def test_diverse_picks(run):
+    model = snn_fast.StreamingKMedians(5, method="maxmin", random_state=0)
+    out = run("kmedians -k 5 --method maxmin", "a.csv", CLEAN)[1]
+    assert labels_in(out) == model.fit_predict(POINTS).tolist()

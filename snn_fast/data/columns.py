@@ -115,7 +115,7 @@ def settle(sample: Sample, choice: Choice) -> list[Column]:
     names = list(sample.cells)
     columns = {name: _typed(name, sample.cells[name], sample, choice) for name in names}
     # The first rows of a sorted table may be blank, or all from one day.
-    unsure = [name for name in names if columns[name].type == "empty" or columns[name].rivals]
+    unsure = [name for name in names if _is_unsure(columns[name], sample)]
     for name, more in sample.spread(unsure).items() if unsure else ():
         columns[name] = _typed(name, more, sample, choice)
     used = _give_roles(columns, sample, choice)
@@ -125,6 +125,11 @@ def settle(sample: Sample, choice: Choice) -> list[Column]:
             _choose_form(column, list(columns.values()))
     others = [column for column in columns.values() if column.role not in USED]
     return used + sorted(others, key=lambda c: -_id_rank(c, names, sample) * (c.role == "id"))
+
+
+def _is_unsure(column: Column, sample: Sample) -> bool:
+    is_usual = column.form == "." and sample.delimiter == ","  # which is not worth a pass
+    return column.type == "empty" or (bool(column.rivals) and not is_usual)
 
 
 def settle_like(fitted: list[Column], sample: Sample, choice: Choice) -> list[Column]:

@@ -101,6 +101,11 @@ def test_fasta_comments_and_joined_files(run):
     assert "cut short" in run("cluster", "a.fa", content + "\n>d")[2]
 
 
+def test_sequences_saved_as_txt(run):
+    for content in (">a\nACGT\n>b\nACGT\n", "@a\nACGT\n+\nIIII\n@b\nACGT\n+\nIIII\n"):
+        assert run("cluster", "a.txt", content, "--max-distance", "1")[1] == "id,label\na,0\nb,0\n"
+
+
 def test_fastq(run):
     content = "@a x\nACGTAC\n+\n@IIIII\n@b\nACG\nTAC\n+b\n+II\nIII\n@c\nTTTTTT\n+\nIIIIII\n"
     out = run("cluster", "a.fq.gz", gzip.compress(content.encode()), "--max-distance", "1")[1]

@@ -64,6 +64,7 @@ SAME = {
     "an inch mark first": ("a.csv", numbered("n,x,y", "p{}").replace("p7,", '"p7,')),
     "a footer": ("a.csv", CLEAN + "\nSource: the survey\n"),
     "joined files": ("a.csv", with_row(70, "\ufeffx,y")),
+    "many comments": ("a.csv", "# a, setting\n" * 400 + CLEAN),
     "comments": ("a.csv", "# made today\n" + with_row(70, "# second half")),
     "trailing separators": ("a.csv", CLEAN.replace("\n", ",\n")),
     "but not in the header": ("a.csv", "x,y\n" + BARE.replace("\n", ",\n")),
@@ -145,6 +146,7 @@ REMEDIED = {
     "a word in the first record": ("oops,1\n" + BARE, "line 1 of a.csv has", "--missing oops"),
     "infinity": (with_row(40, "inf,1"), "line 42", "--missing inf"),
     "two units": (re.sub(r"(?<=\d)\n", " kg\n", CLEAN) + "1,5 g", "in kg", "--exclude y"),
+    "records above the header": ("1\n2,3\n" + numbered("n,x,y"), "line 2 of", "--skip-rows 2"),
     "two headers": ("By,Ann\n" + CLEAN, "line 2 of a.csv has 'x'", "--skip-rows 1"),
     "a narrow first record": ("1,2\n" + SMALL, "line 1 of a.csv has 2", "--skip-rows 1"),
     "a header like the records": (

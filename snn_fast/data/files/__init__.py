@@ -5,6 +5,7 @@ and one rule gives each column its type and role (`data.columns`).
 """
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -29,6 +30,12 @@ LINE_READERS = {
     "fasta": (lines.read_fasta, "strings"),
     "fastq": (lines.read_fastq, "strings"),
     "fps": (lines.read_fps, "fingerprints"),
+}
+STARTS = {
+    "fasta": r">.*\n[A-Za-z*-]+(\n|$)",
+    "fastq": r"@.*\n[A-Za-z]+\n\+",
+    "fps": r"#FPS",
+    "jsonl": r'\{\s*"',
 }
 
 
@@ -196,13 +203,10 @@ def _format_by_content(head: list[str], path: Path, is_txt: bool, reading: Readi
     """Of a ``.txt`` file, standard input, or a name that tells nothing."""
     metric = reading.choice.metric
     filled = [line.strip() for line in head if line.strip()]
-    is_piped = path == text.STANDARD_INPUT
-    if is_piped and filled:
-        marks = {">": "fasta", "{": "jsonl", "#FPS": "fps"}
-        marks |= {"@": "fastq"} if "".join(filled[2:3]).startswith("+") else {}
-        for mark, format in marks.items():
-            if filled[0].startswith(mark):
-                return format
+    for format, start in STARTS.items():
+        is_text_wanted = format == "jsonl" and metric == "levenshtein" and is_txt
+        if re.match(start, "\n".join(filled[:3])) and not is_text_wanted:
+            return format
     if metric in ("levenshtein", "callable") or not filled:
         return "lines"
     if metric in (None, "tanimoto", "jaccard") and are_smiles([line.split()[0] for line in filled]):
@@ -210,7 +214,7 @@ def _format_by_content(head: list[str], path: Path, is_txt: bool, reading: Readi
     needs_table = metric not in (None, "hamming", "jaccard", "tanimoto")
     if needs_table or dialect.is_table(head, reading.choice.decimal):
         return "csv"
-    if not is_txt and not is_piped:
+    if not is_txt and path != text.STANDARD_INPUT:
         raise ValueError(
             f"cannot tell the format of {path}; give --format, one of {', '.join(FORMATS)}"
         )

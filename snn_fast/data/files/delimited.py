@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,8 +17,10 @@ from .header import Body, Top, find_top
 from .text import Account, Blocks, lines_of
 
 HEAD_LINES, LEAST_HEAD_LINES, TAIL_LINES = 300, 40, 30
+MANY_COMMENTS = 10
 HEAD_CHARACTERS = 1 << 17
 DELIMITER_NAMES = {"\\t": "\t", "tab": "\t", "space": " "}
+COMMENTS = re.compile(r"(?:#.*\n)*")
 SPACES = re.compile(r'("[^"]*")|^ +| +$|( ) +', re.M)
 LONGEST_ROW = 1 << 22  # bytes, which DuckDB buffers a few times over
 OPEN_QUOTE = "has a quote that is not closed; mend it, or if the file is cut short, copy it again"
@@ -42,6 +44,7 @@ def peek(blocks: Blocks) -> tuple[int, list[str], Blocks]:
         taken.append(block)
     text = "".join(text for _, text in taken)
     n_lines = min(max(text.count("\n", 0, HEAD_CHARACTERS), LEAST_HEAD_LINES), HEAD_LINES)
+    n_lines += COMMENTS.match(text)[0].count("\n")  # type: ignore[index]
     lines = [found[0] for found in islice(re.finditer(r".+\n?|\n", text), n_lines)]
     return taken[0][0] if taken else 1, lines, chain(taken, blocks)
 
@@ -66,6 +69,12 @@ class TextTable(Table):
         self.first_line, lines, blocks = peek(blocks)
         if not any(map(str.strip, lines)):
             raise ValueError(f"{title} has no records")
+        # Many comments would outweigh the records. The last of them may be the header.
+        n_comments = len(list(takewhile(lambda line: line.startswith("#"), lines)))
+        if MANY_COMMENTS < n_comments < len(lines):
+            account.skipped["as comments"] += n_comments - 1
+            self.first_line += n_comments - 1
+            lines = lines[n_comments - 1 :]
         delimiter = DELIMITER_NAMES.get(hints.delimiter or "", hints.delimiter or None)
         self.dialect = find_dialect(lines, delimiter, hints.decimal)
         self.delimiter = self.dialect.delimiter

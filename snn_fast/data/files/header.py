@@ -83,6 +83,7 @@ def find_top(rows: list[Row], body: Body, header: bool | None, where: Callable[[
         above[-1] = above[-1] if is_header_below else body.with_corner(above[-1])
     names = _best_names(above, body) if header is not False else None
     if names is not None:
+        _refuse_records([row for row in above if row.line < names.line], names, where)
         below = [row for row in rows[:first] if row.line > names.line]
         start = next((row for row in below if not _is_units(row, body)), None)
         return Top(names, start.line if start else _line_of(rows, first, end))
@@ -109,6 +110,17 @@ def find_top(rows: list[Row], body: Body, header: bool | None, where: Callable[[
     return Top(None, rows[first].line)
 
 
+def _refuse_records(above: list[Row], header: Row, where: Callable[[int], str]) -> None:
+    """Titles are words. Rows of numbers above the header may be another table's."""
+    for row in above:
+        n_numbers = sum(kind_of(cell) == "number" for cell in row.filled)
+        if n_numbers > max(1, len(row.filled) / 2):
+            raise ValueError(
+                f"{where(row.line)} looks like a record, and {where(header.line)} like the header;"
+                " to leave out the lines above the header, give their number to --skip-rows"
+            )
+
+
 def _line_of(rows: list[Row], place: int, end: int) -> int:
     return rows[place].line if place < len(rows) else end
 
@@ -124,7 +136,8 @@ def _best_names(above: list[Row], body: Body) -> Row | None:
     def rank(row: Row) -> tuple[int, ...]:
         paragraph = sum(line < row.line for line in gaps)
         is_first = not _is_units(row, body, strictly=True)
-        return is_first, len(set(row.filled)), body.count(row)[1], paragraph, -row.line
+        is_plain = not row.cells[0].startswith("#")
+        return is_first, len(set(row.filled)), body.count(row)[1], is_plain, paragraph, -row.line
 
     named = (row for row in above if not body.is_title(row) and _has_names(row, body))
     return max(named, key=rank, default=None)

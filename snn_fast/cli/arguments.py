@@ -123,6 +123,7 @@ def add_plot_option(add: Any) -> None:
 
 def add_metric_options(add: Any) -> None:
     add("--metric", help="default: it follows from the data")
+    add("--tanimoto-counts", **FLAG, help="the rows are counts, though they look like bits")
     add(
         "--weights", type=weights, metavar="A=2,B=1", help="columns' weights, for gower and hamming"
     )
@@ -140,7 +141,7 @@ def add_search_options(add: Any) -> None:
     add("--min-cluster-size", type=count_or_auto, metavar="N", help="in rows")
     add_metric_options(add)
     add("--ties", choices=("keep", "first"), help="first is the paper's rule (default: keep)")
-    add("--algorithm", choices=("auto", "tree", "scan"), help="the route of the search")
+    add("--algorithm", choices=("auto", "tree", "scan", "join"), help="the route of the search")
 
 
 def add_resource_options(parser: argparse.ArgumentParser, is_estimator: bool = True) -> None:

@@ -133,7 +133,7 @@ def predict(options: Options) -> None:
     model.set_params(progress="auto" if options.progress is None else options.progress)
     raw = open_records(options)
     metric = model._metric
-    fills = metric is None or "donors" in vars(metric).get("recipe", {}).get("scaling", {})
+    fills = metric is None or "donors" in (metric.recipe or {}).get("scaling", {})
     if isinstance(raw, Records) and not fills and not metric.takes_missing:
         raw.reading.skips_blanks_in = USED
     rows = raw if metric is None else model._read_new(raw).source

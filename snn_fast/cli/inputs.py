@@ -115,6 +115,8 @@ def open_input(options: Options) -> Input:
     options.drop_empty = named is None
     if named is None and not is_kmeans and (options.weights or options.categorical):
         options.prefer_places, named = False, "gower"
+    if named is None and options.given("tanimoto_counts"):
+        named = "tanimoto"
     text = text_params(options)
     if named is None and text:
         options.prefer_places = False
@@ -157,6 +159,8 @@ def text_params(options: Options) -> dict[str, Any]:
 def metric_params(options: Options, metric: str | None, columns: list[Column]) -> dict[str, Any]:
     names = [column.name for column in columns]
     params = text_params(options)
+    if options.tanimoto_counts:
+        params["counts"] = True
     if options.weights:
         params["weights"] = {_found(name, names): w for name, w in options.weights.items()}
     codes = [column.name for column in columns if column.type == "category" and column.form]

@@ -339,7 +339,15 @@ def _give_roles(columns: dict[Any, Column], sample: Sample, choice: Choice) -> l
         column.role = "place" if used is places else "feature"
     if [column.type for column in used] == ["category"] and choice.metric in (None, *BIT_METRICS):
         _read_as_strings(used[0], [] if picked else ids, sample)
+    elif len(used) == 1 and choice.metric == "hamming" and _have_one_length(used[0], sample):
+        used[0].type, used[0].form, used[0].rivals, used[0].spellings = "text", None, (), None
     return used
+
+
+def _have_one_length(column: Column, sample: Sample) -> bool:
+    """A file's strings of one length are compared character by character, digits too."""
+    lengths = {len(cells.tidy(str(cell))) for cell in sample.cells[column.name]}
+    return sample.delimiter is not None and len(lengths) == 1
 
 
 def _read_as_strings(column: Column, ids: list[Column], sample: Sample) -> None:

@@ -26,13 +26,13 @@ def read_for(source: Source, metric: Metric, fitting: bool) -> Source:
     if isinstance(source, Scaled):
         if fitting:
             read_for(source.raw, metric, fitting)
-            vars(metric).setdefault("recipe", {})["scaling"] = source.scaling
+            metric.recipe = (metric.recipe or {}) | {"scaling": source.scaling}
         return source
-    recipe = None if fitting else vars(metric).get("recipe")
+    recipe = None if fitting else metric.recipe
     if isinstance(source, Records):
         source.suit(metric)
         if fitting:
-            vars(metric)["recipe"] = source.recipe()
+            metric.recipe = source.recipe()
         elif recipe:
             source.follow(recipe)
     elif type(source) is Sliced and _is_named_table(source):
@@ -80,7 +80,7 @@ def _read_frame(source: Sliced, metric: Metric, recipe: Mapping[str, Any] | None
         raise ValueError(f"the table {problem}; convert that column first") from None
     if recipe is None:
         _keep_given_columns(reading, metric, list(cells))
-        vars(metric)["recipe"] = reading.recipe()
+        metric.recipe = reading.recipe()
     for column in reading.used:
         name = column.name
         if name in sample.words or _is_untouched(column, cells[name], distinct.get(name), reading):

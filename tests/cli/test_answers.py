@@ -232,3 +232,22 @@ def test_diverse_picks(run):
     model = snn_fast.StreamingKMedians(5, method="maxmin", random_state=0)
     out = run("kmedians -k 5 --method maxmin", "a.csv", CLEAN)[1]
     assert labels_in(out) == model.fit_predict(POINTS).tolist()
+
+
+def test_a_join_and_count_fingerprints(run):
+    options = ["--max-distance", "1", "--algorithm", "join"]
+    assert labels_in(run("cluster", "a.txt", "Oslo\nOsl0\nQuito", *options)[1]) == [0, 0, -1]
+    # As counts the first two are at 0.02, and as packed bits they have none in common.
+    np.save("a.npy", np.array([[128, 0], [127, 0], [0, 9]], np.uint8))
+    out = run("cluster", "a.npy", None, "--tanimoto-counts", "--max-distance", "0.1")[1]
+    assert labels_in(out) == [0, 0, -1]
+
+
+def test_hamming_on_strings_that_look_like_numbers(run):
+    for name, top in (("a.txt", ""), ("a.csv", "barcode\n")):
+        options = ["--metric", "hamming", "--max-distance", "0.25"]
+        assert labels_in(run("cluster", name, top + "1011\n1010\n2222\n", *options)[1]) == [
+            0,
+            0,
+            -1,
+        ]

@@ -11,7 +11,7 @@ from ..graph.basins import look_up
 from ..graph.parts import RANKS, WEIGHTS, Field, Graph, Part
 from ..graph.strengths import NEAREST, Geometry
 from ..neighbors.lists import Lists, ListSpec
-from ..runtime.arrays import Array, offsets_of
+from ..runtime.arrays import Array, inverse, offsets_of
 from ..runtime.context import Context
 from ..runtime.memory import TooLargeError, format_size
 from ..runtime.threads import Workers
@@ -61,12 +61,17 @@ class Communities:
         self, part: Part, lists: Lists, spec: ListSpec, linker: None, workers: Workers
     ) -> int:
         """Returns the number of communities."""
-        edges = sharers(lists, PRUNE, self.require, workers)
-        arrays = (edges.starts, edges.targets, lists.counts, edges.weights)
+        # Points take their turns in the order of rank, and edges that lie so are read far faster.
+        order = np.argsort(part.get(RANKS), kind="stable").astype(np.int32)
+        places = inverse(order)
+        ranked = lists.of(order).packed(places, workers)
+        edges = sharers(ranked, PRUNE, self.require, workers)
+        arrays = (edges.starts, edges.targets, ranked.counts, edges.weights)
         workers.cover(len(lists), 4096, 1 << 16, sharing.weigh_sharers, *arrays)
         degrees = edges.totals(workers)
-        labels = leiden(edges, degrees, part.get(RANKS), self.resolution, workers)
-        part.put(INSIDE, inside_shares(edges.totals(workers, labels), degrees))
+        labels = leiden(edges, degrees, self.resolution, workers)
+        part.put(INSIDE, inside_shares(edges.totals(workers, labels), degrees)[places])
+        labels = labels[places]
         is_small = np.bincount(labels, part.get(WEIGHTS)) < self.min_size
         part.put(COMMUNITIES, np.where(is_small[labels], np.int32(NOISE), labels))
         nearest = np.zeros(len(lists))
@@ -83,17 +88,13 @@ class Communities:
         return replace(clustering, reaches=reaches, inside=INSIDE)
 
 
-def leiden(
-    edges: Adjacency, degrees: Array, ranks: Array, resolution: float, workers: Workers
-) -> Array:
-    """Each node's community, which is connected. Nodes take their turns in the order of rank."""
-    order = np.argsort(ranks, kind="stable").astype(np.int32)
+def leiden(edges: Adjacency, degrees: Array, resolution: float, workers: Workers) -> Array:
+    """Each node's community, which is connected."""
     rate = resolution / max(int(degrees.sum()), 1)
-    communities = np.empty(edges.n_nodes, np.int32)
-    communities[order] = np.arange(edges.n_nodes)
+    communities = np.arange(edges.n_nodes, dtype=np.int32)
     with workers.bar("finding communities", N_PASSES) as report:
         for done in range(N_PASSES):
-            communities = _one_pass(edges, degrees, order, rate, communities, workers)
+            communities = _one_pass(edges, degrees, rate, communities, workers)
             report(done + 1)
     return communities
 
@@ -101,7 +102,6 @@ def leiden(
 def _one_pass(
     edges: Adjacency,
     degrees: Array,
-    order: Array,
     rate: float,
     communities: Array,
     workers: Workers,
@@ -109,16 +109,16 @@ def _one_pass(
     """Move, refine and contract, until no piece grows. The pieces are then the communities."""
     node_of_point = np.arange(edges.n_nodes, dtype=np.int32)
     while True:
-        _move_until_still(edges, degrees, order, rate, communities, workers)
-        pieces = np.empty(edges.n_nodes, np.int32)
-        kernels.refine(*edges, degrees, order, rate, communities, pieces)
+        _move_until_still(edges, degrees, rate, communities, workers)
+        pieces = np.arange(edges.n_nodes, dtype=np.int32)
+        kernels.refine(*edges, degrees, rate, communities, pieces)
         pieces, n_pieces = _without_gaps(pieces)
         node_of_point = look_up(pieces, node_of_point)
         if n_pieces == edges.n_nodes:
             return node_of_point
         inherited = np.empty(n_pieces, np.int32)
         inherited[pieces] = _without_gaps(communities)[0]
-        communities, order = inherited, np.arange(n_pieces, dtype=np.int32)
+        communities = inherited
         degrees = _volumes(pieces, degrees, n_pieces)
         edges = _contract(edges, pieces, n_pieces, workers)
 
@@ -137,18 +137,17 @@ def _without_gaps(labels: Array) -> tuple[Array, int]:
 def _move_until_still(
     edges: Adjacency,
     degrees: Array,
-    order: Array,
     rate: float,
     communities: Array,
     workers: Workers,
 ) -> None:
     volumes = _volumes(communities, degrees, edges.n_nodes)
-    is_stale = np.zeros(edges.n_nodes, np.uint8)
-    nodes = order
+    leads = np.zeros(edges.n_nodes, np.float32)
+    nodes = np.arange(edges.n_nodes, dtype=np.int32)
     while len(nodes):
         workers.checkpoint()
-        kernels.move_nodes(*edges, degrees, nodes, rate, communities, volumes, is_stale)
-        nodes = order[is_stale.view(bool).take(order)]
+        kernels.move_nodes(*edges, degrees, nodes, rate, communities, volumes, leads)
+        nodes = np.flatnonzero(leads < 0).astype(np.int32)
 
 
 def _contract(edges: Adjacency, pieces: Array, n_pieces: int, workers: Workers) -> Adjacency:

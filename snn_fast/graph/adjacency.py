@@ -53,14 +53,14 @@ def sharers(
 ) -> Adjacency:
     """Edges between all points whose lists, with their own points, have enough in common.
 
-    The weights are the numbers in common, and `least_share` is the least Jaccard index.
-    `require` is told how many edges there are sure to be, and may refuse them.
+    The lists are packed. The weights are the numbers in common, and `least_share` is the least
+    Jaccard index. `require` is told how many edges there are sure to be, and may refuse.
     """
-    n, packed = len(lists), lists.packed(workers=workers)
-    ones = np.ones(len(packed.points), np.int8)
-    members = csr_array((ones, packed.points, offsets_of(packed.counts)), shape=(n, n))
+    n = len(lists)
+    ones = np.ones(len(lists.points), np.int8)
+    members = csr_array((ones, lists.points, offsets_of(lists.counts)), shape=(n, n))
     members = members + eye_array(n, dtype=np.int8, format="csr")
-    del packed, ones
+    del ones
     holders = members.tocsc()
     sides = (*_rows_of(members), *_rows_of(holders))
     n_holders = np.diff(sides[2])

@@ -82,7 +82,7 @@ def all_pairs_graph(
         memory.require(n_edges * EDGE_BYTES, what, "use pairs='listed'")
 
     counts, n = found.lists.counts, len(found.lists)
-    starts, targets, common = sharers(found.lists, prune * as_jaccard, require, workers)
+    starts, targets, common = sharers(found.lists.packed(), prune * as_jaccard, require, workers)
     weights = weigh(common, counts.repeat(np.diff(starts)), counts[targets], as_jaccard)
     weights[weights < prune] = 0
     graph = csr_matrix((weights, targets, starts), shape=(n, n))

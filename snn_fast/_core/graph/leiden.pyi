@@ -11,14 +11,13 @@ def move_nodes(
     rate: float,
     communities: NDArray[Any],
     volumes: NDArray[Any],
-    is_stale: NDArray[Any],
+    leads: NDArray[Any],
 ) -> None: ...
 def refine(
     starts: NDArray[Any],
     targets: NDArray[Any],
     weights: NDArray[Any],
     degrees: NDArray[Any],
-    order: NDArray[Any],
     rate: float,
     communities: NDArray[Any],
     pieces: NDArray[Any],

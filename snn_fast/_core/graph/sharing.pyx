@@ -2,10 +2,13 @@
 
 from libc.stdint cimport int32_t, int64_t
 
+from ..compiler cimport prefetch
 from .overlap cimport jaccard
 
 cdef enum:
     UNIT = 1 << 16  # a Jaccard index of 1, as a weight
+    AHEAD = 6  # entries
+    LINE = 16  # points in a cache line
 
 
 def join_sharers(const int64_t[::1] member_starts not None, const int32_t[::1] members not None,
@@ -21,12 +24,19 @@ def join_sharers(const int64_t[::1] member_starts not None, const int32_t[::1] m
     cdef Py_ssize_t point, entry, i, n_met, first, count = 0
     cdef int32_t other, shared, fewest
     cdef int32_t* met
+    cdef const int32_t* ahead
+    cdef Py_ssize_t last = members.shape[0] - 1
     with nogil:
         for point in range(start, stop):
             first = count
             met = &targets[first]
             n_met = 0
             for entry in range(member_starts[point], member_starts[point + 1]):
+                # The lists that come next lie anywhere in memory.
+                prefetch(&holder_starts[members[min(entry + 2 * AHEAD, last)]])
+                ahead = &holders[holder_starts[members[min(entry + AHEAD, last)]]]
+                prefetch(ahead)
+                prefetch(ahead + LINE)
                 for i in range(holder_starts[members[entry]], holder_starts[members[entry] + 1]):
                     other = holders[i]
                     met[n_met] = other

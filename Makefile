@@ -30,7 +30,7 @@ bench: $(VENV)/has-bench
 	$(BIN)/python bench/paper_timing.py
 
 bench-all: bench
-	for script in targets quality matrix beyond_memory on_dask paper_figures; do \
+	for script in targets quality rules matrix beyond_memory on_dask paper_figures; do \
 		$(BIN)/python bench/$$script.py || exit 1; done
 
 wheel: $(VENV)/has-dev

@@ -29,6 +29,7 @@ from .noise import KeepingLists, assign_noise
 from .representatives import pick_representatives
 
 UNKNOWN_ROWS = 2**31  # stands in for the length of a stream that is yet to be read
+FRUGAL_ROWS = 250_000  # with no more, the disk is slower
 FRUGAL_BYTES, FRUGAL_ROW_BYTES = 160_000_000, 80
 
 
@@ -144,7 +145,7 @@ def frugal(context: Context, reader: Reader, costs: Costs) -> Context:
     if costs.is_wide or not costs.keeps_links or context.is_remote:
         return context
     n_rows = reader.source.n_rows
-    if n_rows is not None and n_rows * costs.in_memory < FRUGAL_BYTES / 2:
+    if n_rows is not None and n_rows <= FRUGAL_ROWS:
         return context
     limit = max(FRUGAL_BYTES, FRUGAL_ROW_BYTES * (n_rows or 0))
     return Context(context.workers, limit, context.scratch_dir) if context.fits(limit) else context

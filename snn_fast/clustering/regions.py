@@ -29,6 +29,7 @@ LINE_DIMENSIONS = 1.2, 1.8  # up to the first the data are a line, and from the 
 # A basin's seal is the strength of its links over that of its best border. A large or a thin
 # basin has a high one, and has also had more chances of a high peak and a low border.
 MIN_SEAL, SEAL_COST = 18, 0.3
+COUNT_COST, MANY_CHANCES = 0.15, 50_000  # so has a larger set, beyond this many points
 NARROWEST = 4  # full links; a weaker border is a gap, and costs no more
 FOOTHILL_DIP = 0.7
 SEALED_LEAK = 0.01  # of its links' strength, that leaves a group with a gap all round
@@ -79,6 +80,7 @@ def find_regions(
     """Each basin's region."""
     thinness = np.interp(terrain.dimension, LINE_DIMENSIONS, (1, 0))
     depth = MIN_DEPTH - K_CREDIT * math.log(terrain.k / 20) + LINE_COST * thinness
+    depth += COUNT_COST * math.log(max(terrain.n_points / MANY_CHANCES, 1))
     trust = trust_in_density(terrain.dimension)
     standards = {
         "k": terrain.k,

@@ -12,13 +12,17 @@ from scipy.sparse.csgraph import connected_components
 from .._core.graph.densities import FULL_STRENGTH
 from ..graph.basins import BasinGraph
 from ..runtime.arrays import Array
-from .densities import FEW_DIMENSIONS, Terrain, usual_k
+from .densities import FEW_DIMENSIONS, Terrain, trust_in_density, usual_k
 from .trees import Tree
 
 # The least leak that was seen in uniform and Gaussian data is LEAK * (SIZE * m) ** (-1 / D).
 CHANCE_LEAK, CHANCE_SIZE = 0.9, 10
 SHORT_LIST_POWER = 0.25  # lists that are shorter than usual leak less
 WHOLE_VALUE = 0.3  # what one cluster of everything is worth, and so what a split must beat
+# Small nodes are favoured more below this dimension, and less above it, where the data are diffuse
+# and a small tight knot is more often a part of a cluster than a whole one.
+TILT_DIMENSION, TILT, TILT_BOUNDS = 12, 0.9, (-0.25, 0.5)
+TILT_FROM = 2  # a node is small if the log of its share is below minus this
 
 # Two clusters are lengths of one strip if all of these hold.
 STRIP_BORDERS = 0.98  # of each one's leak goes to just two neighbours,
@@ -48,9 +52,17 @@ def choose_clusters(leaves: BasinGraph, terrain: Terrain) -> Array:
     tree = Tree.within_groups(leaves)
     volumes = np.maximum(tree.totals(leaves.basins["volume"]), 1)
     shares = volumes / volumes[: len(leaves)].sum()
-    information = np.maximum(np.sqrt(-np.log(shares)), WHOLE_VALUE)
-    chosen = tree.best(shares * cohesion(tree, leaves, terrain) * information)
+    chosen = tree.best(shares * cohesion(tree, leaves, terrain) * _worth(shares, terrain))
     return _join_strips(tree, leaves, volumes, chosen, terrain.dimension)
+
+
+def _worth(shares: Array, terrain: Terrain) -> Array:
+    """What each point of a cohesive node is worth: more in a smaller one, which says more of it."""
+    information = -np.log(shares)
+    tilt = np.clip(TILT * np.log(TILT_DIMENSION / terrain.dimension), *TILT_BOUNDS)
+    tilt *= 1 - trust_in_density(terrain.dimension)
+    worth = np.sqrt(information) * np.maximum(information / TILT_FROM, 1) ** tilt
+    return np.maximum(worth, WHOLE_VALUE)
 
 
 def _join_strips(

@@ -91,7 +91,7 @@ def scanpy(X: Any, metric: str) -> Any:
     import scanpy
 
     cells = anndata.AnnData(X)
-    scanpy.pp.neighbors(cells, use_rep="X", metric=metric)
+    scanpy.pp.neighbors(cells, use_rep="X", metric=metric, transformer="sklearn")
     scanpy.tl.leiden(cells, flavor="igraph", n_iterations=2, directed=False)
     return cells.obs["leiden"].astype(int).to_numpy()
 

@@ -29,7 +29,7 @@ STRIP_BORDERS = 0.98  # of each one's leak goes to just two neighbours,
 STRIP_NECK = 0.5  # their border is this share of the cut between one's halves,
 STRIP_FAR = 0.02  # and the farther half has this share of that border at most.
 # A strip is also long: it has so many lengths, or a border is so small a share of their volume.
-STRIP_LENGTH, STRIP_THIN = 4, 0.02
+STRIP_LENGTH, STRIP_THIN = 4, 0.04
 LEAST_HALF = 0.2  # of a node's volume
 
 

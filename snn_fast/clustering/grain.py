@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.reader import Reader
+from ..graph.exemplars import items_of
 from ..graph.links import Linker, Links
-from ..graph.parts import RANKS, Graph
+from ..graph.parts import Graph
 from ..graph.strengths import Geometry
 from ..metrics import Metric
 from ..metrics.items import Items
@@ -88,13 +89,8 @@ def _copy_length(graph: Graph, exemplars: Array, metric: Metric, workers: Worker
 
 def _spacing(graph: Graph, ranks: Array, metric: Metric, workers: Workers) -> float:
     """The usual length from one of these points to the nearest other."""
-    pieces = []
-    for part in graph.parts:
-        index = part.index()
-        assert index is not None
-        pieces.append(index.points.items.take(np.flatnonzero(np.isin(part.get(RANKS), ranks))))
     spec = ListSpec(1, keep_ties=True)
-    lists = find_neighborhood(metric, Items.join(pieces), lambda _: spec, "auto", workers).lists
+    lists = find_neighborhood(metric, items_of(graph, ranks), lambda _: spec, "auto", workers).lists
     distance = float(np.median(lists.distances[lists.starts]))
     return float(Geometry.of(metric.name).lengths(distance))
 

@@ -5,12 +5,14 @@ small leaves, which merge into a tree, and cohesion picks the clusters among the
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from .._core.graph import merging
 from .._core.graph.basins import HEIGHT_UNIT
 from ..graph.basins import HEIGHTS, VOLUMES, BasinGraph, look_up, relabel, survey
+from ..graph.exemplars import distances_among
 from ..graph.links import Linker
 from ..graph.parts import WEIGHTS, Field, Graph, Part, count_rows
 from ..graph.strengths import Geometry, StrongLinks, keep_inner
@@ -143,7 +145,7 @@ class Hierarchy:
 
         forest = Tree.within_groups(leaves)
         n_best = len(leaves) - len(forest.children)
-        tree = forest.completed(leaves)
+        tree = forest.completed(leaves, partial(distances_among, graph))
         heights = heights_of(tree, n_best)
         notable = notable_levels(heights, _split_cohesion(forest, leaves, terrain), n_best)
         levels = Levels(finest, linkage_of(tree, heights, numbers), notable)

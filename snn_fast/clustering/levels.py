@@ -9,12 +9,11 @@ from .._core.graph import trees as kernels
 from ..graph.basins import look_up
 from ..runtime.arrays import Array
 from ..runtime.spill import SpillArrays, release
-from .trees import Tree
+from .trees import FAINTEST, Tree
 
 MOST_LEVELS = 8
 COARSEST, FINEST = 8, 4  # levels are spread out to these factors from the best number of clusters
 LEAST_COHESION = 0.1  # of the two sides, for a split of a cluster to be worth a look
-FAINTEST = 1e-3  # of the least score: what a merge across no border is drawn as
 
 
 class Levels(NamedTuple):

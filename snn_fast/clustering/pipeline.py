@@ -116,7 +116,7 @@ def graph_of_items(reader: Reader, job: Job, scratch: ExitStack) -> Graph:
             metric, items, lean_spec_for, algorithm, workers, has_room, counts=reader.counts
         )
         del items
-        return GraphInMemory(found, rule, workers)
+        return GraphInMemory(found, rule, workers, metric)
 
     n_rows = reader.count_rows()
     costs = replace(costs, spec=spec_for(n_rows))

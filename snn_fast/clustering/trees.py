@@ -1,9 +1,13 @@
 """Trees of merges over the leaves, which are the finest clusters."""
 
 import heapq
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.cluster.hierarchy import linkage
+from scipy.sparse import csr_array
+from scipy.spatial.distance import squareform
 
 from .._core.graph import trees as kernels
 from ..graph.basins import BasinGraph
@@ -13,6 +17,7 @@ from ..runtime.arrays import Array
 # small clusters with faint borders would be the last to merge, and use up `n_clusters`.
 PRIOR_SHARE = 2e-4
 CRUMB_SHARE = 0.1  # of the usual cluster's volume
+FAINTEST = 1e-3  # of the least score across a border: what a merge across none is given
 
 
 @dataclass
@@ -79,9 +84,14 @@ class Tree:
         kernels.mark_best(self.children, values.copy(), marks)
         return self.handed_down(marks)[: self.n_leaves]
 
-    def completed(self, leaves: BasinGraph) -> "Tree":
-        """This forest, with its roots merged until one is left."""
-        roots, root_of_leaf = np.unique(self.roots()[: self.n_leaves], return_inverse=True)
+    def completed(self, leaves: BasinGraph, measure: Callable[[Array], Array | None]) -> "Tree":
+        """This forest, with its roots merged until one is left.
+
+        Where no border is left to go by, `measure` may give the distances among some ranks' points.
+        """
+        roots, firsts, root_of_leaf = np.unique(
+            self.roots()[: self.n_leaves], return_index=True, return_inverse=True
+        )
         volumes = self.totals(leaves.basins["volume"])[roots]
         pairs = root_of_leaf[leaves.pairs]
         is_between = pairs[:, 0] != pairs[:, 1]
@@ -94,13 +104,20 @@ class Tree:
             prior=PRIOR_SHARE * volumes.sum() + 1,
             favours_small=True,
         )
-        last = _smallest_first(upper, upper.totals(volumes))
+        is_whole = len(upper.children) == len(roots) - 1
+        distances = None if is_whole else measure(leaves.basins["rank"][firsts])
+        if distances is None:
+            last = _smallest_first(upper, upper.totals(volumes))
+            scores = np.zeros(len(last))
+        else:
+            last, nearness = _nearest_first(upper, distances)
+            scores = nearness * FAINTEST * upper.scores.min(initial=1)
         nodes = np.append(roots, self.n_nodes + np.arange(len(roots))).astype(np.int32)
         return Tree(
             self.n_leaves,
             np.vstack([self.children, nodes[upper.children], nodes[last]]),
             np.concatenate([self.joints, upper.joints, np.zeros(len(last), np.int64)]),
-            np.concatenate([self.scores, upper.scores, np.zeros(len(last))]),
+            np.concatenate([self.scores, upper.scores, scores]),
         )
 
 
@@ -118,8 +135,19 @@ def _crumb_borders(pairs: Array, volumes: Array) -> Array:
     return _chain(np.append(order[is_crumb[order]], order[~is_crumb[order]][:1]))
 
 
+def _nearest_first(tree: Tree, distances: Array) -> tuple[Array, Array]:
+    """Merges for the roots by their leaves' mean distances, and each one's nearness, from 1."""
+    roots, owners = np.unique(tree.roots()[: tree.n_leaves], return_inverse=True)
+    members = csr_array((1 / np.bincount(owners)[owners], (owners, np.arange(len(owners)))))
+    means = members @ distances @ members.T / max(distances.max(), 1e-300)
+    merges = linkage(squareform(means, checks=False), "average")
+    nodes = np.append(roots, tree.n_nodes + np.arange(len(merges)))
+    heights = np.maximum(merges[:, 2], 1e-12)
+    return nodes[merges[:, :2].astype(int)], (heights[0] / heights) ** 2
+
+
 def _smallest_first(tree: Tree, volumes: Array) -> Array:
-    """Merges for the roots, of whose distances the lists say nothing."""
+    """Merges for the roots, of whose distances nothing is known."""
     queue = [(int(volumes[root]), int(root)) for root in np.unique(tree.roots())]
     heapq.heapify(queue)
     children = np.empty((len(queue) - 1, 2), np.int32)

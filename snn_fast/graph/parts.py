@@ -11,6 +11,7 @@ from typing import Any, NewType, Protocol
 
 import numpy as np
 
+from ..metrics import Metric
 from ..neighbors.collecting import summarize
 from ..neighbors.index import Index
 from ..neighbors.lists import Lists, ListSpec
@@ -91,6 +92,8 @@ class Graph(Protocol):
     n_rows: int
     longest_list: int
     spill: SpillArrays
+    workers: Workers
+    metric: Metric | None  # None where only distances were given
 
     @property
     def parts(self) -> Sequence[Part]: ...
@@ -139,6 +142,7 @@ class PointsInMemory:
     """Both the graph and its one part, with no lists and no links."""
 
     number = first = longest_list = 0
+    metric: Metric | None = None
 
     def __init__(self, found: Layout, workers: Workers) -> None:
         self.reports: list[Any] = []
@@ -210,8 +214,11 @@ class PointsInMemory:
 
 
 class GraphInMemory(PointsInMemory):
-    def __init__(self, found: Neighborhood, rule: FirstStep, workers: Workers) -> None:
+    def __init__(
+        self, found: Neighborhood, rule: FirstStep, workers: Workers, metric: Metric | None = None
+    ) -> None:
         super().__init__(found, workers)
+        self.metric = metric
         self.longest_list = int(found.lists.counts.max())
         linker = rule.linker(found.spec, found.symmetric)
         self.reports = [take_in_lists(self, found.lists, found.spec, linker, rule, workers)]

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from .._core.graph.linking import Side
+from ..metrics import Metric
 from ..neighbors.index import Index
 from ..neighbors.lists import Lists, ListSpec
 from ..partitions.index import PartitionedIndex
@@ -199,6 +200,8 @@ class PointsOnDisk:
         self.n_rows = n_rows
         self.spec = spec
         self.context = context
+        self.workers = context.workers
+        self.metric: Metric | None = index.metric
         self.spill = context.spill_arrays(context.budget / 2)
 
     def _partitions(self) -> list[Partition]:

@@ -152,6 +152,16 @@ def test_levels_show_nested_groups():
     assert agreement(truth, model.cut(12)) > 0.95
 
 
+@pytest.mark.parametrize("memory_limit", [None, "1MB"])
+def test_groups_that_no_list_joins_merge_by_distance(memory_limit):
+    X, truth = groups(np.tile([60, 200, 90], 4), 10, 0)
+    X[np.arange(len(X)), truth % 3] += 30
+    X[:, 9] += 300 * (truth // 3)
+    model = SNN(memory_limit=memory_limit).fit(X)
+    assert {4, 12} <= set(model.levels_)
+    assert same_partition(model.cut(4), truth // 3)
+
+
 @pytest.mark.parametrize("X", [nested()[0], make_three_discs(7000)[0]])
 def test_cuts_nest_and_follow_the_linkage(X):
     model = SNN().fit(X)

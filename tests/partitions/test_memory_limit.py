@@ -67,6 +67,17 @@ def test_the_peak_stays_within_the_limit(name, job, files):
 
 
 @pytest.mark.skipif(not Path("/proc/self/clear_refs").exists(), reason="the peak cannot be reset")
+def test_a_plane_takes_little_memory_with_no_limit(files):
+    rise = peak_rise("SNN().fit(path)", files / "plane.npy", LIMIT)
+    assert rise < 160_000_000 or "ASAN_OPTIONS" in os.environ
+
+
+def test_a_plane_needs_no_scratch_where_memory_would_do(files, tmp_path):
+    (tmp_path / "file").touch()
+    assert SNN(scratch_dir=tmp_path / "file").fit(np.load(files / "plane.npy")).n_clusters_ == 3
+
+
+@pytest.mark.skipif(not Path("/proc/self/clear_refs").exists(), reason="the peak cannot be reset")
 def test_those_jobs_need_the_limit(files):
     assert peak_rise("SNN(10, 3).fit(path)", files / "plane.npy", LIMIT) > LIMIT
 

@@ -89,6 +89,16 @@ def test_weighted_passes_are_rounded_alike_and_leave_nothing_behind(memory_limit
     assert not held
 
 
+def test_the_hierarchy_in_many_dimensions_and_past_near_copies(client):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(900, 12)) + 1.5 * rng.normal(size=(6, 12))[np.arange(900) % 6]
+    copies = rows[:300].repeat(10, axis=0) + 1e-9 * rng.normal(size=(3000, 12))
+    for data in (rows, copies):
+        expected, model = SNN().fit(data), SNN().fit(iter(np.split(data, 3)), client=client)
+        assert np.array_equal(model.labels_, expected.labels_)
+        assert np.array_equal(model.hierarchy_, expected.hierarchy_)
+
+
 def test_shards_stay_where_they_are(client):
     def count_transfers(dask_worker):
         return dask_worker.state.transfer_incoming_count_total

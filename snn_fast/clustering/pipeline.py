@@ -30,7 +30,7 @@ from .representatives import pick_representatives
 
 UNKNOWN_ROWS = 2**31  # stands in for the length of a stream that is yet to be read
 FRUGAL_ROWS = 250_000  # with no more, the disk is slower
-FRUGAL_BYTES, FRUGAL_ROW_BYTES = 160_000_000, 80
+FRUGAL_BYTES, FRUGAL_ROW_BYTES = 280_000_000, 80
 
 
 class Fit(NamedTuple):

@@ -201,6 +201,7 @@ class PointsOnDisk:
         self.spec = spec
         self.context = context
         self.workers = context.workers
+        self.workers = context.workers
         self.metric: Metric | None = index.metric
         self.spill = context.spill_arrays(context.budget / 2)
 

@@ -42,11 +42,18 @@ def main() -> None:
     rng = np.random.default_rng(seed)
     names = sorted(set(inputs.lines("place_names")))
     names = [name for number, name in enumerate(names) if bool(number % 3) == tuning]
-    X, truth = simulated.misspelt(rng.choice(names, 3000, replace=False).tolist(), 8, seed)
+    samples = [simulated.misspelt(rng.choice(names, 3000, False).tolist(), 8, i) for i in range(5)]
     for most in (1, 2):
-        show(f"3,000 place names, {most} edits", truth, groups(X, max_distance=most))
-    X, truth = simulated.barcodes(500_000, 5000, 20, 0.007, seed)
-    show("500,000 barcodes, 2 edits", truth, groups(X, max_distance=2))
+        scores = [pairwise_f1(truth, groups(X, max_distance=most)) for X, truth in samples]
+        spread = f"{np.mean(scores):.3f}, from {min(scores):.3f} to {max(scores):.3f}"
+        print(f"{f'3,000 place names, {most} edits':44} F1 {spread}")
+    for error, most in [(0.001, 1), (0.001, 2), (0.007, 2), (0.007, 3)]:
+        X, truth = simulated.barcodes(500_000, 5000, 20, error, seed)
+        show(
+            f"500,000 barcodes, {error:.1%} errors, {most} edits",
+            truth,
+            groups(X, max_distance=most),
+        )
     X, truth = simulated.amplicons(5000, 500, 250, seed)
     labels = groups(X, max_distance=0.03, metric_params={"relative": True})
     show("5,000 amplicons, 97% identity", truth, labels)

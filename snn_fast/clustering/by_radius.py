@@ -42,7 +42,7 @@ def fit_by_radius(
         else:
             graph, balls = PointsInMemory(given, context.workers), given.balls
         weights, ranks = _by_id(graph, WEIGHTS, np.int64), _by_id(graph, RANKS, np.uint64)
-        crowd = Crowd(balls, weights, ranks, graph.spill)
+        crowd = Crowd(balls, radius, weights, ranks, graph.spill)
         leaders = rule.leaders(crowd)
         drop_small_groups(crowd, leaders, rule.min_size)
         clustering, representatives, group_rows = _label(graph, crowd, leaders, LEADERS, rule)

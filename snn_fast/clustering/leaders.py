@@ -15,13 +15,13 @@ from ..runtime.spill import SpillArrays
 from .label_map import LabelMap
 
 NOBODY = -1
-UNKNOWN_CROWD = np.iinfo(np.int64).max
 
 
 class Crowd(NamedTuple):
     """The points, by id."""
 
     balls: Balls
+    radius: float
     weights: Array
     ranks: Array
     spill: SpillArrays
@@ -100,73 +100,6 @@ class RadiusRule:
     def leaders(self, crowd: Crowd) -> Array:
         """Each point's leader, which leads itself, or NOBODY for noise."""
         raise NotImplementedError
-
-
-class Duplicates(RadiusRule):
-    """Leaders in order of their own rows, then of those around them. A point joins the nearest.
-
-    Groups that all lie around one point are then made one, and a leader that is left with a single
-    row joins its nearest neighbour's group. No member ends over two radii from its leader.
-    """
-
-    method = "duplicates"
-    asks_few = True
-
-    def leaders(self, crowd: Crowd) -> Array:
-        weights, occupied = crowd.weights, crowd.occupied()
-        leaders, around, n_leaders = crowd.nobody(), crowd.zeros(np.int64), crowd.zeros(np.int32)
-        distances, bridged = crowd.zeros(np.float64), LabelMap(len(leaders), crowd.spill)
-
-        def free(points: Array) -> Array:
-            return points[leaders[points] == NOBODY]
-
-        def choose_among(points: Array) -> Array:
-            crowd.count_rows_around(points, around)
-            ordered = crowd.in_order(points[around[points] > 0], weights, around)
-            for batch in crowd.balls.of(ordered, free):
-                batch.attract(weights, around, leaders, distances, n_leaders, bridged.rings)
-            return ordered[leaders[ordered] == ordered]
-
-        is_single = weights[occupied] == 1
-        repeated, singles = occupied[~is_single], occupied[is_single]
-        around[singles] = UNKNOWN_CROWD  # and it stays so for those that a repeated item takes
-        chosen = np.concatenate([choose_among(repeated), choose_among(free(singles))])
-        _unite_around_hubs(crowd, leaders, chosen, n_leaders, bridged.roots)
-        alone = chosen[crowd.group_rows(leaders)[chosen] == 1]
-        crowd.lead_themselves(leaders)
-        _join_neighbours(crowd, leaders, alone)
-        return leaders
-
-
-def _unite_around_hubs(
-    crowd: Crowd, leaders: Array, chosen: Array, n_leaders: Array, roots: Array
-) -> None:
-    """`roots` names, by leader, its union with those that have a point in common with it."""
-    members = np.flatnonzero(leaders != NOBODY).astype(np.int32)
-    unions, (n_chosen, n_members) = crowd.nobody(), (crowd.zeros(np.int64) for _ in range(2))
-    unions[members] = roots[leaders[members]]
-    merging.tally(roots[chosen], None, n_chosen)
-    merging.tally(unions[members], None, n_members)
-    hubs = members[n_leaders[members] > 1]
-    hubs = hubs[n_leaders[hubs] == n_chosen[unions[hubs]]]
-    covered = crowd.zeros(np.int32)
-    for batch in crowd.balls.of(hubs):
-        batch.count_alike(unions, covered)
-    is_united = crowd.zeros(bool)
-    is_united[unions[hubs[covered[hubs] + 1 == n_members[unions[hubs]]]]] = True
-    members, united = members[is_united[unions[members]]], chosen[is_united[roots[chosen]]]
-    tops = crowd.zeros(np.int32)
-    tops[united] = crowd.firsts(united, roots)
-    leaders[members] = tops[leaders[members]]
-
-
-def _join_neighbours(crowd: Crowd, leaders: Array, alone: Array) -> None:
-    neighbours = crowd.nearest(alone, None)
-    # Only a distance that differs by direction can make two such leaders neighbours.
-    is_paired = np.isin(neighbours, alone)
-    leaders[alone[~is_paired]] = leaders[neighbours[~is_paired]]
-    for point, neighbour in zip(alone[is_paired], neighbours[is_paired], strict=True):
-        leaders[alone[leaders[alone] == point]] = leaders[neighbour]
 
 
 class Butina(RadiusRule):

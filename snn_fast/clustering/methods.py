@@ -9,9 +9,10 @@ from ..graph.strengths import Geometry
 from ..runtime import checks
 from ..runtime.context import Context
 from .communities import Communities
+from .duplicates import Duplicates
 from .hierarchy import Hierarchy
 from .label_map import Rule
-from .leaders import Butina, Dbscan, Directional, Duplicates, RadiusRule
+from .leaders import Butina, Dbscan, Directional, RadiusRule
 from .thresholds import Thresholds
 
 USUAL_RESOLUTION = 0.8  # Seurat's

@@ -105,6 +105,13 @@ def test_a_typo_that_is_commoner_than_its_original_does_not_split_it():
     assert model.representative_indices_.tolist() == [0]
 
 
+def test_names_within_the_radius_of_each_other_keep_their_own_typos():
+    first, second = ["Baden", "Badden", "Bade", "aden", "Badens"], ["Baron", "Barron", "Barok"]
+    model = SNN(max_distance=2, metric="levenshtein").fit([*first, *second, "Varon", "Barton"])
+    assert model.labels_.tolist() == [0] * 5 + [1] * 5
+    assert model.representative_indices_.tolist() == [0, 5]
+
+
 def test_no_warning_where_nearly_all_is_alone():
     X = ["".join(row) for row in np.random.default_rng(0).choice(list("ACGT"), (500, 20))]
     with warnings.catch_warnings(action="error"):

@@ -2,23 +2,30 @@ from typing import final
 
 from ...runtime.arrays import Array
 
+OUTNUMBERED_FACTOR: int
+
+@final
+class Following:
+    def __init__(
+        self,
+        weights: Array,
+        closeness: Array,
+        leaders: Array,
+        distances: Array,
+        n_leaders: Array,
+        rings: Array,
+    ) -> None: ...
+
 @final
 class Batch:
     def __init__(
         self, owners: Array, starts: Array, counts: Array, points: Array, distances: Array
     ) -> None: ...
     def add_up(self, weights: Array, out: Array) -> None: ...
+    def add_up_closeness(self, weights: Array, radius: float, out: Array) -> None: ...
     def count_alike(self, groups: Array, out: Array) -> None: ...
     def find_nearest(self, is_eligible: Array | None, ranks: Array, out: Array) -> None: ...
     def merge(self, is_eligible: Array, rings: Array) -> None: ...
     def claim(self, leaders: Array) -> None: ...
-    def attract(
-        self,
-        weights: Array,
-        around: Array,
-        leaders: Array,
-        distances: Array,
-        n_leaders: Array,
-        rings: Array,
-    ) -> None: ...
+    def attract(self, following: Following) -> None: ...
     def hand_down(self, weights: Array, places: Array) -> None: ...

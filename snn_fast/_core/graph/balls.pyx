@@ -10,6 +10,74 @@ from .rings cimport merge_rings
 
 cdef enum:
     NOBODY = -1
+    CLOSENESS_STEPS = 20  # whole numbers, so that a sum does not depend on its order
+    OUTNUMBERED = 3  # a leader with over this many times a point's rows keeps it from leading
+
+OUTNUMBERED_FACTOR = OUTNUMBERED
+
+
+@cython.final
+cdef class Following:
+    """Each point's leader so far, and its distance to that one, under the rule for duplicates.
+
+    `n_leaders` counts the leaders whose balls hold a point. Those are merged on the rings.
+    """
+
+    cdef const int64_t[::1] weights
+    cdef const int64_t[::1] closeness
+    cdef int32_t[::1] leaders
+    cdef double[::1] distances
+    cdef int32_t[::1] n_leaders
+    cdef int32_t[:, ::1] rings
+
+    def __init__(self, const int64_t[::1] weights not None, const int64_t[::1] closeness not None,
+                 int32_t[::1] leaders not None, double[::1] distances not None,
+                 int32_t[::1] n_leaders not None, int32_t[:, ::1] rings not None):
+        self.weights = weights
+        self.closeness = closeness
+        self.leaders = leaders
+        self.distances = distances
+        self.n_leaders = n_leaders
+        self.rings = rings
+
+    cdef inline bint is_settled(self, int32_t point) noexcept nogil:
+        return self.weights[self.leaders[point]] > OUTNUMBERED * self.weights[point]
+
+    cdef inline bint is_far_nearer(self, int32_t point, double distance) noexcept nogil:
+        """Than the point's leader is."""
+        return 2 * distance <= self.distances[point] and distance < self.distances[point]
+
+    cdef inline bint is_stranded_beside(self, int32_t follower, int32_t point,
+                                        double distance) noexcept nogil:
+        """The point is outside the follower's group, and far nearer to it than either's leader."""
+        if self.leaders[point] == self.leaders[follower]:
+            return False
+        if self.leaders[point] != NOBODY and not self.is_far_nearer(point, distance):
+            return False
+        return self.is_far_nearer(follower, distance)
+
+    cdef inline void note(self, int32_t leader, int32_t point) noexcept nogil:
+        self.n_leaders[point] += 1
+        if self.leaders[point] != NOBODY:
+            merge_rings(&self.rings[0, 0], self.rings.shape[1], leader, self.leaders[point])
+
+    cdef inline bint would_move(self, int32_t point, int32_t leader,
+                                double distance) noexcept nogil:
+        """To a nearer leader, unless that would be its lesser."""
+        if distance >= self.distances[point]:
+            return False
+        if self.weights[point] != self.weights[leader]:
+            return self.weights[point] < self.weights[leader]
+        if self.is_settled(point):
+            return False
+        if self.is_far_nearer(point, distance):
+            return True
+        return self.closeness[point] <= self.closeness[leader]
+
+    cdef inline void offer(self, int32_t leader, int32_t point, double distance) noexcept nogil:
+        self.note(leader, point)
+        if self.leaders[point] == NOBODY or self.would_move(point, leader, distance):
+            self.leaders[point], self.distances[point] = leader, distance
 
 
 @cython.final
@@ -38,6 +106,21 @@ cdef class Batch:
                 total = 0
                 for entry in range(self.starts[i], self.starts[i] + self.counts[i]):
                     total += weights[self.points[entry]]
+                out[self.owners[i]] = total
+
+    def add_up_closeness(self, const int64_t[::1] weights not None, double radius,
+                         int64_t[::1] out not None):
+        """As `add_up`, but a row counts 1 at the rim, and more in steps towards the owner."""
+        cdef Py_ssize_t i, entry
+        cdef int64_t total
+        cdef double steps = CLOSENESS_STEPS / radius if radius else 0
+        with nogil:
+            for i in range(self.owners.shape[0]):
+                total = 0
+                for entry in range(self.starts[i], self.starts[i] + self.counts[i]):
+                    total += weights[self.points[entry]] * <int64_t>(
+                        1.5 + steps * (radius - self.distances[entry])
+                    )
                 out[self.owners[i]] = total
 
     def count_alike(self, const int32_t[::1] groups not None, int32_t[::1] out not None):
@@ -76,11 +159,13 @@ cdef class Batch:
     def merge(self, const uint8_t[::1] is_eligible not None, int32_t[:, ::1] rings not None):
         """Merge each owner's cluster with those of the eligible points in its ball."""
         cdef Py_ssize_t i, entry
+        cdef int32_t point
         with nogil:
             for i in range(self.owners.shape[0]):
                 for entry in range(self.starts[i], self.starts[i] + self.counts[i]):
-                    if is_eligible[self.points[entry]]:
-                        merge_rings(&rings[0, 0], rings.shape[1], self.owners[i], self.points[entry])
+                    point = self.points[entry]
+                    if is_eligible[point]:
+                        merge_rings(&rings[0, 0], rings.shape[1], self.owners[i], point)
 
     def claim(self, int32_t[::1] leaders not None):
         """Each owner that has no leader leads itself, and those in its ball that have none."""
@@ -96,39 +181,26 @@ cdef class Batch:
                     if leaders[self.points[entry]] == NOBODY:
                         leaders[self.points[entry]] = owner
 
-    def attract(self, const int64_t[::1] weights not None, const int64_t[::1] around not None,
-                int32_t[::1] leaders not None, double[::1] distances not None,
-                int32_t[::1] n_leaders not None, int32_t[:, ::1] rings not None):
-        """As `claim`, but a point leaves its leader for a nearer one, unless it is that one's better.
-
-        The better of two has more rows or, with as many, more rows `around` it.
-        `distances` has each point's to its leader, and `n_leaders` the leaders that it is within
-        the radius of. Leaders that have a point in common are merged on the rings.
-        """
-        cdef Py_ssize_t i, entry
-        cdef int32_t owner, point, before
+    def attract(self, Following following not None):
+        """Each owner that may lead does, and takes the points in its ball that would follow it."""
+        cdef Py_ssize_t i, entry, stop
+        cdef int32_t owner, point
         with nogil:
             for i in range(self.owners.shape[0]):
-                owner = self.owners[i]
-                if leaders[owner] != NOBODY:
-                    continue
-                leaders[owner] = owner
-                for entry in range(self.starts[i], self.starts[i] + self.counts[i]):
-                    point = self.points[entry]
-                    before = leaders[point]
-                    if before == point:  # a leader, which only an asymmetric distance leaves here
+                owner, stop = self.owners[i], self.starts[i] + self.counts[i]
+                if following.leaders[owner] != NOBODY:
+                    if following.is_settled(owner):
                         continue
-                    n_leaders[point] += 1
-                    if before != NOBODY:
-                        merge_rings(&rings[0, 0], rings.shape[1], owner, before)
-                        if self.distances[entry] >= distances[point]:
-                            continue
-                        if weights[point] > weights[owner] or (
-                            weights[point] == weights[owner] and around[point] > around[owner]
-                        ):
-                            continue
-                    leaders[point] = owner
-                    distances[point] = self.distances[entry]
+                    for entry in range(self.starts[i], stop):
+                        point = self.points[entry]
+                        if following.is_stranded_beside(owner, point, self.distances[entry]):
+                            break
+                    else:
+                        continue
+                following.note(owner, owner)
+                following.leaders[owner], following.distances[owner] = owner, 0
+                for entry in range(self.starts[i], stop):
+                    following.offer(owner, self.points[entry], self.distances[entry])
 
     def hand_down(self, const int64_t[::1] weights not None, int32_t[::1] places not None):
         """Each owner gives its place, if lower, to those of whose rows it has twice less one."""

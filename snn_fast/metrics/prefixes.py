@@ -21,14 +21,16 @@ PAIR_SECONDS, ELEMENT_SECONDS = 2e-8, 5e-10  # to measure a candidate
 
 
 def count_bits(words: Array) -> Array:
-    return np.bitwise_count(words).sum(axis=1, dtype=np.int64)
+    counts = np.empty(len(words), np.int64)
+    _core.count_row_bits(words, counts)
+    return counts
 
 
 def bit_positions(words: Array, dtype: type) -> Items:
     offsets = offsets_of(count_bits(words))
-    positions = np.empty(offsets[-1], np.uint32)
-    _core.list_bits(words, offsets, positions)
-    return Items(positions.astype(dtype), offsets)
+    positions: Array = np.empty(offsets[-1] + _core.BITS_PADDING, dtype)
+    _core.list_bits(words, positions)
+    return Items(positions[: offsets[-1]], offsets)
 
 
 def _as_runs(items: Items) -> Items:

@@ -54,7 +54,7 @@ class Patterns(NamedTuple):
     """The kernel's recipe for the signatures of the strings of one length."""
 
     stretches: Array
-    salts: Array
+    targets: Array
     needed: int
 
 
@@ -89,7 +89,7 @@ class SegmentJoining(Joining):
                 continue
             shifts = most if self.edits.shifts else 0
             if _shapes(most + spare, kept, shifts, 0) is not None:
-                yield Segments(self, lengths, spare, kept)
+                yield Segments(self, survey, spare, kept)
             if most + spare >= longest:
                 return
 
@@ -97,12 +97,15 @@ class SegmentJoining(Joining):
 @dataclass
 class Segments(Signer):
     joining: SegmentJoining
-    lengths: Array  # those that the points have
+    survey: Array
     spare: int
     kept: int
     _known: dict[tuple[int, int, int], Patterns] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        self.lengths = np.flatnonzero(self.survey)
+        # The points of one length have a range of signatures to themselves, which stays in cache.
+        self._lowest = (offsets_of(self.survey) / self.survey.sum() * (2**32 - 2)).astype(np.int64)
         most = self.joining.edits.most(int(np.median(self.lengths)))
         self.candidate_seconds = PAIR_SECONDS + CELL_SECONDS * (most + 1) ** 2
 
@@ -125,14 +128,14 @@ class Segments(Signer):
         recipes = [self._patterns(key_for(int(sizes[group[0]]))) for group in groups]
         counts, needed = np.empty(len(sizes), np.int64), np.empty(len(sizes), np.uint8)
         for group, patterns in zip(groups, recipes, strict=True):
-            counts[group] = len(patterns.salts)
+            counts[group] = len(patterns.targets)
             needed[group] = patterns.needed
         offsets = offsets_of(counts)
         values = np.empty(offsets[-1], np.uint32)
-        for group, (stretches, salts, _) in zip(groups, recipes, strict=True):
+        for group, (stretches, targets, _) in zip(groups, recipes, strict=True):
             starts, length = text.offsets[group], sizes[group[0]]
             _core.sign_segments(
-                text.values, starts, length, stretches, salts, offsets[group], values
+                text.values, starts, length, stretches, targets, offsets[group], values
             )
         return Signatures(values, offsets, needed)
 
@@ -159,7 +162,9 @@ class Segments(Signer):
         n_segments = min(edits.most(other) + self.spare, other)
         spare = n_segments - edits.most(other)
         if spare < 1:  # the edits may leave nothing, so every point of that length is a candidate
-            return Patterns(np.zeros((1, 1, 3), np.uint32), _salts(other, np.zeros(1, int)), 1)
+            return Patterns(
+                np.zeros((1, 1, 3), np.uint32), self._targets(other, np.zeros(1, int)), 1
+            )
         found = _shapes(n_segments, min(self.kept, spare), shifts, length - other)
         assert found is not None
         choices, (firsts, lasts, moves) = found
@@ -169,7 +174,14 @@ class Segments(Signer):
         starts, stops = starts + moves, stops + moves
         fits = ((starts >= 0) & (stops <= length)).all(axis=1)
         stretches = np.stack([starts, stops, _UNDO_SHIFT[moves]], axis=2)[fits].astype(np.uint32)
-        return Patterns(stretches, _salts(other, choices[fits]), spare if self.kept == 1 else 1)
+        return Patterns(
+            stretches, self._targets(other, choices[fits]), spare if self.kept == 1 else 1
+        )
+
+    def _targets(self, length: int, choices: Array) -> Array:
+        lowest, stop = self._lowest[length : length + 2]
+        salts = (choices + 1) * 0x2545F491
+        return np.column_stack(np.broadcast_arrays(salts, lowest, stop - lowest)).astype(np.uint32)
 
 
 # Indexed by a shift, negative ones from the end.
@@ -181,20 +193,16 @@ _UNDO_SHIFT = np.array(
 )
 
 
-def _salts(length: int, choices: Array) -> Array:
-    return ((length * MOST_PATTERNS + choices + 1) * 0x2545F491).astype(np.uint32)
-
-
 def _joined(parts: list[Patterns]) -> Patterns:
     """Patterns with fewer stretches than others are filled up with empty ones."""
     width = max((part.stretches.shape[1] for part in parts), default=1)
-    salts = np.concatenate([np.empty(0, np.uint32), *(part.salts for part in parts)])
-    stretches = np.zeros((len(salts), width, 3), np.uint32)
+    targets = np.concatenate([np.empty((0, 3), np.uint32), *(part.targets for part in parts)])
+    stretches = np.zeros((len(targets), width, 3), np.uint32)
     start = 0
     for part in parts:
-        stretches[start : start + len(part.salts), : part.stretches.shape[1]] = part.stretches
-        start += len(part.salts)
-    return Patterns(stretches, salts, min((part.needed for part in parts), default=1))
+        stretches[start : start + len(part.targets), : part.stretches.shape[1]] = part.stretches
+        start += len(part.targets)
+    return Patterns(stretches, targets, min((part.needed for part in parts), default=1))
 
 
 @lru_cache(maxsize=4096)

@@ -1,5 +1,6 @@
 """What a route is given: a problem, and the job that it makes of it on one layout of the points."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ LONELY = 150  # points for each query, beyond which a tile's lanes share nothing
 # A block's least work, in bytes compared. Each pair adds its own, however short its items are.
 LEAST_WORK, PAIR_BYTES = 1 << 26, 256
 QUERIES_PER_PROBED_TILE, MOST_PROBED_TILES = 3000, 24
+HOPELESS = 10  # times the best so far, at which one tile is probe enough
 
 
 def walks_singly(index: Index, n_queries: int) -> bool:
@@ -81,7 +83,9 @@ class Job:
         is_scattered = 8 * len(self) < len(self.index)  # then a tile's lanes share little work
         return workers.blocks(len(self), (4 if is_scattered else 16) * TILE, 8192, TILE)
 
-    def probe(self, fill: Fill, searches: Searches, workers: Workers) -> tuple[float, float]:
+    def probe(
+        self, fill: Fill, searches: Searches, workers: Workers, to_beat: float
+    ) -> tuple[float, float]:
         """From a few tiles: the time that a query takes, and the share of the points it visits."""
         n = len(self)
         n_tiles = min(max(n // QUERIES_PER_PROBED_TILE, 2), MOST_PROBED_TILES)
@@ -96,8 +100,12 @@ class Job:
             fill(starts[number], min(starts[number] + TILE, n), output)
             return time.thread_time() - began, searches().n_visited - visited
 
-        seconds, visited = np.sum(workers.map(trial, range(n_tiles)), axis=0)
-        return seconds / (n_tiles * TILE), visited / (n_tiles * len(self.index))
+        middle = n_tiles // 2
+        trials = [trial(middle)] if to_beat < math.inf else []
+        if not trials or trials[0][0] * n / TILE < HOPELESS * to_beat:
+            trials += workers.map(trial, [i for i in range(n_tiles) if not trials or i != middle])
+        seconds, visited = np.mean(trials, axis=0)
+        return seconds / TILE, visited / len(self.index)
 
 
 class Problem(Protocol):

@@ -1,5 +1,6 @@
 """The one place where a route is chosen, and where a function that is no metric is dealt with."""
 
+import math
 import warnings
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
@@ -53,15 +54,19 @@ def make_plan(problem: Problem, algorithm: str, workers: Workers) -> Plan:
     is_timed = (
         algorithm == "auto" and problem.space.properties.expensive and not problem.may_have_tree
     )
-    plans = []
+    plans: list[Plan] = []
     for candidate in routes:
+        if candidate.name == "tree" and plans:  # where a join can be made, a tree prunes little
+            continue
         job = candidate.job(problem)
         route = candidate.suited_to(job, workers)
         if route is None:
             continue
         if len(routes) == 1 and not is_timed:
             return Plan(route, job)
-        estimate = route.estimate(job, workers)
+        estimate = route.estimate(
+            job, workers, min((plan.seconds for plan in plans), default=math.inf)
+        )
         plans.append(Plan(route, job, estimate.seconds))
         if estimate.is_unrivalled:
             break

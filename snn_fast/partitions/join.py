@@ -144,9 +144,8 @@ def _scan_is_quicker(
     if join_seconds < QUICKEST_PAIR_SECONDS * index.n_points**2:
         return False
     job = own_job(index.index(0), ListSpec(1, radius), index.load(0, "ranks"))
-    return (
-        Scan().estimate(job, workers).seconds * 2 * (index.n_points / len(job)) ** 2 < join_seconds
-    )
+    scale = 2 * (index.n_points / len(job)) ** 2  # across partitions, a pair is met from both ends
+    return Scan().estimate(job, workers, join_seconds / scale).seconds * scale < join_seconds
 
 
 def _sign(

@@ -84,23 +84,27 @@ def _keys(hashes: Array, seed: int) -> Array:
 
 def _pick_within(pool: Pool, most: int, metric: Metric, workers: Workers) -> Array:
     """Places in the pool. Its rows are put in the order of their keys, so the first wins a tie."""
-    order = np.argsort(pool.keys, kind="stable")
+    places = np.argsort(pool.keys, kind="stable")
     space = metric.space(pool.items, alike_everywhere=True)
-    prepared = space.prepare(pool.items.take(order), workers)
-    measure = measures(space, prepared, prepared, workers)()
-    gaps, keys, size = pool.gaps[order], pool.keys[order], len(order)
-    found = np.zeros(size, np.int32), np.empty(size)
+    prepared = space.prepare(pool.items.take(places), workers)
+    gaps, keys = pool.gaps[places], pool.keys[places]
+    # A row stays in the running while it beats every row outside the pool.
+    floor = pool.gaps[-1] if len(places) == pool.size else PICKED
+    floors = np.where(keys <= pool.keys[-1], floor, np.nextafter(floor, np.inf)).clip(0)
     picked: list[int] = []
-    while len(picked) < most:
+    while len(picked) < most and (is_running := gaps >= floors).any():
+        if not picked or 2 * np.count_nonzero(is_running) < len(places):
+            kept = np.flatnonzero(is_running)
+            places, gaps, floors = places[kept], gaps[kept], floors[kept]
+            prepared = prepared.take(kept)
+            measure = measures(space, prepared, prepared, workers)()
+            found = np.zeros(len(kept), np.int32), np.empty(len(kept))
         best = int(gaps.argmax())
-        is_sure = size < pool.size or (-gaps[best], keys[best]) <= (-pool.gaps[-1], pool.keys[-1])
-        if gaps[best] == PICKED or not is_sure:
-            break
-        picked.append(best)
-        _core.find_nearest(measure, best, best + 1, *found, 0, size)
+        picked.append(places[best])
+        _core.find_nearest(measure, best, best + 1, *found, 0, len(places))
         np.minimum(gaps, found[1], out=gaps)
         gaps[best] = PICKED
-    return order[picked]
+    return np.array(picked)
 
 
 def pick_farthest(stream: Stream, k: int, seed: int) -> Medoids:

@@ -1,7 +1,7 @@
 # The edit distance of one pair, when only a small one matters (Ukkonen, 1985; Landau and Vishkin).
 #
 # For each number of edits in turn, `reached[k]` is how far into the first string that many get on
-# the diagonal where the second is k characters ahead. The time is the length plus the edits squared.
+# the diagonal where the second is k characters ahead. The time is the length plus edits squared.
 
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memcpy

@@ -3,6 +3,7 @@
 # The code of a piece of text depends on its code points alone, and has its top bit set.
 
 from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.object cimport PyObject
 from cpython.unicode cimport (
     Py_UNICODE_ISSPACE, PyUnicode_1BYTE_KIND, PyUnicode_2BYTE_KIND, PyUnicode_DATA,
     PyUnicode_GET_LENGTH, PyUnicode_KIND,
@@ -10,6 +11,7 @@ from cpython.unicode cimport (
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
+from snn_fast._core.compiler cimport prefetch
 from snn_fast._core.mixing cimport GOLDEN, mix
 
 from unicodedata import normalize
@@ -18,10 +20,21 @@ from unicodedata import normalize
 cdef extern from "Python.h":
     bint PyUnicode_IS_ASCII(object text)
 
+    ctypedef struct setentry:
+        PyObject* key
+        Py_hash_t hash
+
+    ctypedef struct PySetObject:
+        Py_ssize_t mask
+        setentry* table
+
 ctypedef fused character:
     uint8_t
     uint16_t
     uint32_t
+
+cdef enum:
+    AHEAD = 32  # elements between asking for one and needing it
 
 cdef uint64_t TOP_BIT = 1ULL << 63
 cdef long long LARGEST_OWN_CODE = (1LL << 53) - 1  # as in `element_code`
@@ -70,15 +83,60 @@ def pack_strings(list strings not None, const int64_t[::1] offsets not None,
 cdef inline uint64_t hash_bytes(const uint8_t* data, Py_ssize_t size) noexcept nogil:
     cdef uint64_t total = size * GOLDEN, word = 0
     cdef Py_ssize_t place
+    cdef bint is_long = size >= 8
     while size >= 8:
         memcpy(&word, data, 8)
         total = mix(total + word)
         data += 8
         size -= 8
-    word = 0
-    for place in range(size):
-        word |= <uint64_t>data[place] << 8 * place
+    if is_long:  # the last eight bytes are all the text's own
+        memcpy(&word, data + size - 8, 8)
+        word = word >> 1 >> (63 - 8 * size)
+    else:
+        for place in range(size):
+            word |= <uint64_t>data[place] << 8 * place
     return mix(total + word)
+
+
+cdef inline bint code_plain(object element, uint64_t* out) except -1:
+    """Code ASCII text or a small natural number, which calls no Python. False for all else."""
+    cdef long long number
+    cdef int overflow
+    if isinstance(element, str) and PyUnicode_IS_ASCII(element):
+        out[0] = TOP_BIT | hash_bytes(
+            <const uint8_t*>PyUnicode_DATA(element), PyUnicode_GET_LENGTH(element)
+        )
+        return True
+    if type(element) is not int:
+        return False
+    number = PyLong_AsLongLongAndOverflow(element, &overflow)
+    out[0] = number
+    return 0 <= number <= LARGEST_OWN_CODE
+
+
+cdef bint code_plain_set(object members, uint64_t* out, Py_ssize_t room) except -1:
+    """The set's table is read directly, so that many elements are on their way from memory at once.
+
+    `out` first holds their addresses, and needs one place more than there are elements.
+    """
+    cdef const PySetObject* table = <const PySetObject*>members
+    cdef const setentry* entry
+    cdef Py_ssize_t place, count = 0
+    if (type(members) is not set and type(members) is not frozenset) or len(members) >= room:
+        return False
+    for place in range(table.mask + 1):
+        entry = table.table + place
+        out[count] = <size_t>entry.key
+        count += (entry.key != NULL) & (entry.hash != -1)  # neither empty nor deleted
+    for place in range(-AHEAD, count):
+        if place + AHEAD < count:
+            prefetch(<const char*><size_t>out[place + AHEAD])
+            prefetch(<const char*><size_t>out[place + AHEAD] + 60)
+        if place < 0:
+            continue
+        if not code_plain(<object><PyObject*><size_t>out[place], out + place):
+            return False
+    return True
 
 
 def code_sets(list sets not None, other_code, uint64_t[::1] out not None):
@@ -87,26 +145,21 @@ def code_sets(list sets not None, other_code, uint64_t[::1] out not None):
     A small natural number is its own code. `other_code` gives those of all but these and text.
     """
     cdef Py_ssize_t used = 0
-    cdef long long number
-    cdef int overflow
     cdef bytes encoded
     for members in sets:
+        if used < out.shape[0] and code_plain_set(members, &out[used], out.shape[0] - used):
+            used += len(members)
+            continue
         for element in members:
             if used == out.shape[0]:
                 raise ValueError("a set grew while it was being read")
-            if isinstance(element, str):
-                if PyUnicode_IS_ASCII(element):
-                    out[used] = TOP_BIT | hash_bytes(
-                        <const uint8_t*>PyUnicode_DATA(element), PyUnicode_GET_LENGTH(element)
-                    )
-                else:
-                    encoded = normalize("NFC", element).encode("utf-8", "surrogatepass")
-                    out[used] = TOP_BIT | hash_bytes(encoded, len(encoded))
+            if code_plain(element, &out[used]):
+                pass
+            elif isinstance(element, str):
+                encoded = normalize("NFC", element).encode("utf-8", "surrogatepass")
+                out[used] = TOP_BIT | hash_bytes(encoded, len(encoded))
             else:
-                number = -1
-                if type(element) is int:
-                    number = PyLong_AsLongLongAndOverflow(element, &overflow)
-                out[used] = number if 0 <= number <= LARGEST_OWN_CODE else other_code(element)
+                out[used] = other_code(element)
             used += 1
     if used < out.shape[0]:
         raise ValueError("a set shrank while it was being read")

@@ -20,10 +20,53 @@ import numpy as np
 
 cdef enum:
     BYTE_RUN = 255  # rows that a byte can add up
+    UNROLLED = 3  # bits of a word that are listed whether it has them or not
+
+BITS_PADDING = UNROLLED
+cdef float NEAR = 0.5  # a reach below which a point's first elements often rule it out
+cdef float JUST_UNDER = 0.9999  # 1, less room for rounding
+
+ctypedef fused position:
+    uint16_t
+    uint64_t
 
 
 cdef inline int32_t jaccard_bound(int32_t both, int32_t total_size) noexcept nogil:
     return leading_bits(<float>(total_size - 2 * both) / <float>max(total_size - both, 1))
+
+
+cdef inline void add_rows(const uint8_t* table, const uint16_t* rows, Py_ssize_t n_rows,
+                          uint8_t* counts) noexcept nogil:
+    cdef const uint8_t* four[4]
+    cdef Py_ssize_t entry = 0, lane, row
+    for lane in range(WIDTH):
+        counts[lane] = 0
+    while entry + 4 <= n_rows:
+        for row in range(4):
+            four[row] = table + <Py_ssize_t>rows[entry + row] * WIDTH
+        for lane in range(WIDTH):
+            counts[lane] += four[0][lane] + four[1][lane] + four[2][lane] + four[3][lane]
+        entry += 4
+    while entry < n_rows:
+        four[0] = table + <Py_ssize_t>rows[entry] * WIDTH
+        for lane in range(WIDTH):
+            counts[lane] += four[0][lane]
+        entry += 1
+
+
+cdef inline bint starts_too_unlike(const uint8_t* table, const uint16_t* rows, int32_t size,
+                                   int32_t least_shared) noexcept nogil:
+    """Whether every lane lacks so many of a point's first elements that it cannot share enough."""
+    cdef uint8_t counts[WIDTH]
+    cdef int32_t spare = size - least_shared, n_first = (2 * spare + 7) & ~3
+    cdef uint8_t needed = n_first - spare, is_alike = 0
+    cdef Py_ssize_t lane
+    if spare < 0 or 4 * n_first > 3 * size or n_first > BYTE_RUN:
+        return spare < 0
+    add_rows(table, rows, n_first, counts)
+    for lane in range(WIDTH):
+        is_alike |= counts[lane] >= needed
+    return not is_alike
 
 
 cdef class Sets(Measure):
@@ -81,38 +124,22 @@ cdef class Sets(Measure):
     cdef void count_shared(self, Py_ssize_t point, int32_t* out) noexcept nogil:
         cdef uint8_t counts[WIDTH]
         cdef int32_t totals[WIDTH]
-        cdef const uint8_t* table = self.table
-        cdef const uint16_t* rows = self.rows
-        cdef const uint8_t* four[4]
-        cdef Py_ssize_t entry = self.offsets[point], end = self.offsets[point + 1]
-        cdef Py_ssize_t stop, lane, row
+        cdef Py_ssize_t entry = self.offsets[point], end = self.offsets[point + 1], lane
         for lane in range(WIDTH):
             totals[lane] = 0
         while entry < end:
-            stop = min(entry + BYTE_RUN, end)
-            for lane in range(WIDTH):
-                counts[lane] = 0
-            while entry + 4 <= stop:
-                for row in range(4):
-                    four[row] = table + <Py_ssize_t>rows[entry + row] * WIDTH
-                for lane in range(WIDTH):
-                    counts[lane] += four[0][lane] + four[1][lane] + four[2][lane] + four[3][lane]
-                entry += 4
-            while entry < stop:
-                four[0] = table + <Py_ssize_t>rows[entry] * WIDTH
-                for lane in range(WIDTH):
-                    counts[lane] += four[0][lane]
-                entry += 1
+            add_rows(self.table, self.rows + entry, min(BYTE_RUN, end - entry), counts)
             for lane in range(WIDTH):
                 totals[lane] += counts[lane]
+            entry += BYTE_RUN
         memcpy(out, totals, sizeof(totals))
 
     cdef int64_t bounds(self, const Strip* strip, const int32_t* limits,
                         int32_t* out) except -1 nogil:
         cdef int32_t shared[WIDTH]
         cdef int32_t sizes[WIDTH]
-        cdef int32_t size, widest = 0
-        cdef float reach
+        cdef int32_t size, least, widest = 0
+        cdef float reach, share
         cdef const int64_t* offsets = self.offsets
         cdef const int32_t* point_limits = strip.limits
         cdef Py_ssize_t row, lane, point, count = strip.count, steps = count
@@ -127,8 +154,13 @@ cdef class Sets(Measure):
             reach = float_of(min(max(widest, point_limits[row]), FLOAT_INFINITY_BITS))
             if size - self.largest > reach * size or self.smallest - size > reach * self.smallest:
                 continue
-            written |= <uint32_t>1 << row
             steps += size
+            if reach < NEAR and self.rows:
+                share = (1 - reach) / (2 - reach)  # of both sizes together, that must be shared
+                least = <int32_t>(JUST_UNDER * ((size + self.smallest) * share + 1))
+                if starts_too_unlike(self.table, self.rows + offsets[point], size, least):
+                    continue
+            written |= <uint32_t>1 << row
             self.count_shared(point, shared)
             for lane in range(WIDTH):
                 out[row * WIDTH + lane] = jaccard_bound(
@@ -236,17 +268,30 @@ cdef class Bits(Sets):
             out[lane] = <int32_t>totals[lane]
 
 
-def list_bits(const uint64_t[:, ::1] words not None, const int64_t[::1] offsets not None,
-              uint32_t[::1] out not None):
-    """Write the positions of each row's set bits."""
-    cdef Py_ssize_t row, column, entry
+def list_bits(const uint64_t[:, ::1] words not None, position[::1] out not None):
+    """Write the positions of each row's set bits in turn. `out` has BITS_PADDING to spare."""
+    cdef Py_ssize_t row, column, bit, count, used = 0
     cdef uint64_t word
     with nogil:
         for row in range(words.shape[0]):
-            entry = offsets[row]
             for column in range(words.shape[1]):
                 word = words[row, column]
-                while word:
-                    out[entry] = 64 * column + lowest_bit(word)
+                count = count_bits(word)
+                for bit in range(UNROLLED):  # a branch here would be hard to foresee
+                    out[used + bit] = 64 * column + lowest_bit(word | 1ULL << 63)
                     word &= word - 1
-                    entry += 1
+                for bit in range(UNROLLED, count):
+                    out[used + bit] = 64 * column + lowest_bit(word)
+                    word &= word - 1
+                used += count
+
+
+def count_row_bits(const uint64_t[:, ::1] words not None, int64_t[::1] out not None):
+    cdef Py_ssize_t row, column
+    cdef int64_t count
+    with nogil:
+        for row in range(words.shape[0]):
+            count = 0
+            for column in range(words.shape[1]):
+                count += count_bits(words[row, column])
+            out[row] = count

@@ -7,7 +7,7 @@ def sign_segments(
     starts: Array,
     length: int,
     patterns: Array,
-    salts: Array,
+    targets: Array,
     out_starts: Array,
     out: Array,
 ) -> None: ...

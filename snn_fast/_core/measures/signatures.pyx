@@ -25,11 +25,12 @@ cdef inline uint32_t scramble(uint32_t bits) noexcept nogil:
 
 def sign_segments(const uint32_t[::1] text not None, const int64_t[::1] starts not None,
                   Py_ssize_t length, const uint32_t[:, :, ::1] patterns not None,
-                  const uint32_t[::1] salts not None, const int64_t[::1] out_starts not None,
-                  uint32_t[::1] out not None):
+                  const uint32_t[:, ::1] targets not None,
+                  const int64_t[::1] out_starts not None, uint32_t[::1] out not None):
     """Write a signature for each pattern, for strings of one length that begin at `starts`.
 
     A pattern's row is a stretch: where it starts and stops, and a factor that undoes its shift.
+    Its target is a salt, and the lowest and the number of the values that it may give.
     The strings lie across the lanes.
     """
     cdef uint32_t[:, ::1] sums = np.zeros((length + 1, WIDTH), np.uint32)  # of what comes before
@@ -38,7 +39,7 @@ def sign_segments(const uint32_t[::1] text not None, const int64_t[::1] starts n
     cdef const uint32_t* low
     cdef const uint32_t* high
     cdef Py_ssize_t first = 0, n_lanes, lane, place, pattern, stretch
-    cdef uint32_t base = SEGMENT_BASE, power, factor
+    cdef uint32_t base = SEGMENT_BASE, power, factor, lowest, n_values
     if not patterns.shape[0]:
         return
     with nogil:
@@ -57,15 +58,16 @@ def sign_segments(const uint32_t[::1] text not None, const int64_t[::1] starts n
                 power *= base
             for pattern in range(patterns.shape[0]):
                 for lane in range(WIDTH):
-                    totals[lane] = salts[pattern]
+                    totals[lane] = targets[pattern, 0]
                 for stretch in range(patterns.shape[1]):
                     low = &sums[patterns[pattern, stretch, 0], 0]
                     high = &sums[patterns[pattern, stretch, 1], 0]
                     factor = patterns[pattern, stretch, 2]
                     for lane in range(WIDTH):
                         totals[lane] += (high[lane] - low[lane]) * factor
+                lowest, n_values = targets[pattern, 1], targets[pattern, 2]
                 for lane in range(WIDTH):
-                    totals[lane] = scramble(totals[lane])
+                    totals[lane] = lowest + (<uint64_t>scramble(totals[lane]) * n_values >> 32)
                 for lane in range(n_lanes):
                     outs[lane][pattern] = totals[lane]
             first += WIDTH

@@ -45,4 +45,3 @@ cdef class Strings(Measure):
     cdef inline const uint16_t* match_at(self, const Group* group, Py_ssize_t row,
                                          Py_ssize_t left) noexcept nogil
     cdef void short_edits(self, const Group* group) noexcept nogil
-

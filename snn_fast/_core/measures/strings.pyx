@@ -13,7 +13,7 @@ from libc.stdint cimport INT32_MAX, int16_t, int32_t, int64_t, uint16_t, uint32_
 from libc.string cimport memcpy, memset
 
 from snn_fast._core.buffers cimport address, aligned
-from snn_fast._core.compiler cimport lowest_bit, prefetch
+from snn_fast._core.compiler cimport count_bits, lowest_bit, prefetch
 from snn_fast._core.lanes cimport WIDTH, float_of, leading_bits
 from snn_fast._core.measures.diagonals cimport MOST_EDITS, count_edits
 from snn_fast._core.measures.measure cimport FAR, Measure, Strip, spans_from_bounds, spend
@@ -287,18 +287,29 @@ cdef class Strings(Measure):
         cdef const uint32_t* texts[WIDTH]
         cdef int32_t lengths[WIDTH]
         cdef int32_t most[WIDTH]
-        cdef Py_ssize_t row, lane, steps = 0
-        cdef int32_t edits
+        cdef int32_t rows[WIDTH]
+        cdef Py_ssize_t row, lane, kept, n_kept = 0, steps = 0
+        cdef int32_t edits, longer
+        cdef uint32_t own, other
         for row in range(strip.count):
-            texts[row] = self.text + self.offsets[strip.ids[row]]
+            prefetch(self.offsets + strip.ids[row])
+            prefetch(self.bags + strip.ids[row])
+        for row in range(strip.count):
             lengths[row] = self.offsets[strip.ids[row] + 1] - self.offsets[strip.ids[row]]
-            prefetch(texts[row])
-            prefetch(texts[row] + min(lengths[row], 16))
-            most[row] = self.edits_within(strip.limits[row], max(lengths[row], self.longest))
-            most[row] = min(most[row], max(lengths[row], self.longest))
+            longer = max(lengths[row], self.longest)
+            most[row] = min(self.edits_within(strip.limits[row], longer), longer)
             if most[row] > MOST_EDITS:
                 return Measure.pair_bounds(self, strip, lanes, out)
-        for row in range(strip.count):
+            own, other = self.lane_bags[lanes[row]], self.bags[strip.ids[row]]
+            out[row], rows[n_kept] = FAR, row
+            n_kept += max(count_bits(own & ~other), count_bits(other & ~own)) <= most[row]
+        for kept in range(n_kept):
+            row = rows[kept]
+            texts[row] = self.text + self.offsets[strip.ids[row]]
+            prefetch(texts[row])
+            prefetch(texts[row] + min(lengths[row], 16))
+        for kept in range(n_kept):
+            row = rows[kept]
             lane = lanes[row]
             edits = count_edits(
                 self.query_text + self.query_offsets[self.query[lane]], self.lengths[lane],
@@ -306,8 +317,8 @@ cdef class Strings(Measure):
             )
             steps += lengths[row] + edits * edits
             if edits > most[row]:
-                out[row] = FAR
-            elif self.relative:
+                continue
+            if self.relative:
                 out[row] = relative_bound(edits, self.lengths[lane], lengths[row])
             else:
                 out[row] = leading_bits(<float>edits)

@@ -32,7 +32,8 @@ class Route:
         """The route with whatever it must first learn of the job, or None if it then declines."""
         return self
 
-    def estimate(self, job: Job, workers: Workers) -> Estimate:
+    def estimate(self, job: Job, workers: Workers, to_beat: float) -> Estimate:
+        """It may be rough where it is far above the seconds that another route would take."""
         raise NotImplementedError
 
     def blocks(self, job: Job, workers: Workers) -> list[Block]:

@@ -17,15 +17,15 @@ from ..jobs import Job, Problem, Searches
 from ..postings import POSTED_BYTES, Forecast, Postings, Sifter, best_signer, sample_of, sample_size
 from .base import Estimate, Route
 
-MOST_SLOTS = 1 << 26  # of a survey
+MOST_SLOTS, BYTES_FOR_A_SLOT = 1 << 26, 64  # of a survey; more would fall out of cache
 PROBED_AT_ONCE = 1 << 17  # signatures, which then stay in cache
 QUICKEST_PAIR_SECONDS = 5e-11  # no scan is faster than this, however much its filters skip
-POSTED_ITEM_SHARE = 2  # postings may always take this many times the items' own memory
+POSTED_ITEM_SHARE = 3  # postings may always take this many times the items' own memory
 
 
 def count_slots(n_bytes: float) -> int:
     """Of a survey of items that take this much memory."""
-    return min(1 << max(int(n_bytes / 8), 1024).bit_length(), MOST_SLOTS)
+    return min(1 << max(int(n_bytes / BYTES_FOR_A_SLOT), 1024).bit_length(), MOST_SLOTS)
 
 
 class Join(Route):
@@ -58,7 +58,7 @@ class SignedJoin(Join):
         self._workers = workers
         self._postings: Postings | None = None
 
-    def estimate(self, job: Job, workers: Workers) -> Estimate:
+    def estimate(self, job: Job, workers: Workers, to_beat: float) -> Estimate:
         seconds = self.forecast.seconds
         return Estimate(seconds, seconds < QUICKEST_PAIR_SECONDS * len(job) * len(job.index))
 

@@ -28,12 +28,12 @@ class Scan(Route):
     def job(self, problem: Problem) -> Job:
         return problem.in_scan_order
 
-    def estimate(self, job: Job, workers: Workers) -> Estimate:
+    def estimate(self, job: Job, workers: Workers, to_beat: float) -> Estimate:
         if job.index.space.properties.expensive:  # even one tile might take hours
             each = _seconds_per_distance(job) * len(job.index)
         else:
             searches = job.searches(workers)
-            each = job.probe(self.filler(job, searches), searches, workers)[0]
+            each = job.probe(self.filler(job, searches), searches, workers, to_beat)[0]
         if _serves_both_ends(job):
             each = TWO_WAY_SHARE * each + OFFER_SECONDS * job.spec.k
         return Estimate(each * len(job))

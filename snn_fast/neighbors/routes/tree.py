@@ -17,9 +17,9 @@ class Tree(Route):
     def job(self, problem: Problem) -> Job:
         return problem.on_tree
 
-    def estimate(self, job: Job, workers: Workers) -> Estimate:
+    def estimate(self, job: Job, workers: Workers, to_beat: float) -> Estimate:
         searches = job.searches(workers)
-        seconds, visited = job.probe(self.filler(job, searches), searches, workers)
+        seconds, visited = job.probe(self.filler(job, searches), searches, workers, to_beat)
         return Estimate(seconds * len(job), visited <= CLEARLY_PRUNED)
 
     def filler(self, job: Job, searches: Searches) -> Fill:

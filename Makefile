@@ -30,7 +30,8 @@ bench: $(VENV)/has-bench
 	$(BIN)/python bench/paper_timing.py
 
 bench-all: bench
-	for script in targets quality rules matrix beyond_memory on_dask paper_figures; do \
+	for script in targets quality rules duplicates duplicates_quality functions files matrix \
+		beyond_memory on_dask paper_figures; do \
 		$(BIN)/python bench/$$script.py || exit 1; done
 
 wheel: $(VENV)/has-dev

@@ -59,13 +59,14 @@ class SNN(Clusterer):
     n_neighbors : int or "auto", default="auto"
         The length of a neighbour list, before ties: the paper's k. ``"auto"`` is up to 30 for the
         hierarchy and up to 20 for Leiden. Beside a threshold it is 20, or what `min_shared` or
-        `min_links` needs.
+        `min_links` needs. The rules that go by `max_distance` alone have no use for it.
     min_shared : int or "auto", default="auto"
         The neighbours that two lists must share: the paper's t. ``"auto"`` means no threshold
         or, beside `min_overlap` or `min_links`, 0.
-    method : {"auto", "hierarchy", "leiden", "threshold"}, default="auto"
-        The rule. ``"auto"`` is ``"threshold"`` if `min_shared`, `min_overlap` or `min_links` is
-        given, ``"leiden"`` if `resolution` is, and else ``"hierarchy"``.
+    method : {"auto", "hierarchy", "leiden", "threshold", "duplicates", "butina", "directional"}
+        The rule. ``"auto"``, the default, is ``"threshold"`` if `min_shared`, `min_overlap` or
+        `min_links` is given, ``"leiden"`` if `resolution` is, ``"duplicates"`` if `max_distance` is
+        and `n_clusters` is not, and else ``"hierarchy"``. The last three need `max_distance`.
     n_clusters : int, optional
         Cut the hierarchy into this many clusters, in place of the best ones.
     resolution : float, optional
@@ -78,26 +79,28 @@ class SNN(Clusterer):
     min_cluster_size : int or "auto", default="auto"
         In rows: the paper's MinClSize. In the hierarchy, smaller clusters merge into their
         neighbours, and ``"auto"`` is up to 5. Under the other rules they are noise, and ``"auto"``
-        is 2 beside a threshold and 1 for Leiden.
+        is 2 for duplicates and beside a threshold, and 1 for DBSCAN and the rest.
     min_overlap : float, default=0.0
         The least share of two lists, with their own points, that they must have in common.
     min_links : int, default=0
         The linked rows that make a point core. Only core points carry a cluster on.
+        Beside `max_distance` alone, this is DBSCAN.
     metric : str or callable, default="euclidean"
         ``"euclidean"``, ``"manhattan"``, ``"chebyshev"``, ``"cosine"``, ``"great_circle"``,
         ``"haversine"``, ``"hamming"``, ``"gower"``, ``"jaccard"``, ``"tanimoto"``,
         ``"levenshtein"``, ``"precomputed"``, or a function of two items.
     metric_params : dict, optional
-        ``weights`` for Hamming and Gower, ``categorical`` for Gower, or a callable's keywords.
+        ``weights`` for Hamming and Gower, ``categorical`` for Gower, ``bitorder`` and ``counts``
+        for Tanimoto, the options for text in :doc:`duplicates`, or a callable's keywords.
     ties : {"keep", "first"}, default="keep"
         ``"keep"`` merges equal rows and keeps all neighbours that tie with the k-th.
         ``"first"`` is the paper's rule: exactly k rows, the lower row winning a tie.
-    algorithm : {"auto", "tree", "scan"}, default="auto"
-        The route of the search. Both are exact; a quick probe picks the faster. Under a function,
+    algorithm : {"auto", "tree", "scan", "join"}, default="auto"
+        The route of the search. All are exact; a quick probe picks the fastest. Under a function,
         ``"auto"`` compares every pair, and ``"tree"`` is your word that it is a true metric.
     memory_limit : int or str, optional
         Bytes, or text such as ``"2GB"``. A job that needs more goes through partitions on disk.
-        The default is half of the memory that is free, or less where the disk is as fast.
+        The default is half of the memory that is free, or less for many rows of few columns.
     scratch_dir : path, optional
         Where those partitions go. The default is a temporary folder that is on a disk.
     n_jobs : int, default=-1
@@ -124,9 +127,9 @@ class SNN(Clusterer):
     outlier_scores_ : ndarray of float32
         How isolated each row is, from 0 to 1.
     n_neighbors_ : int
-        The k that was used.
+        The k that was used, or 0 under a rule that has none.
     representative_indices_ : ndarray of int64
-        A row for each cluster: the one whose neighbours lie closest around it.
+        A row for each cluster: its leader, or the one whose neighbours lie closest around it.
 
     Examples
     --------
@@ -352,7 +355,7 @@ class SNN(Clusterer):
         """Give each new item the label of the nearest fitted point, or -1 if that is too far.
 
         Too far is beyond `max_distance`, or over twice that point's distance to its own k-th
-        neighbour. Unless a threshold was fitted, it is also farther than any member of the cluster
+        neighbour. Under the hierarchy and Leiden, it is also farther than any member of the cluster
         is from its nearest neighbour, and than members usually are from those that they list.
         After a fit on disk, or after loading, the first call builds an index.
         """

@@ -134,7 +134,8 @@ def test_nothing_done_to_the_data_changes_an_answer(name):
     spoil(X)
     for model, before in zip(models, expected, strict=True):
         assert np.array_equal(answer(model, queries), before)
-    assert repr(models[2].cluster_centers_) == repr(pickle.loads(centers))
+    kept, before = models[2].cluster_centers_, pickle.loads(centers)
+    assert kept == before if name == "sets" else repr(kept) == repr(before)
 
 
 @IN_MEMORY_AND_ON_DISK

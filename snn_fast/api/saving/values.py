@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, csr_matrix, issparse
 
+from ...metrics.compiled import Pointer, is_compiled
 from ...runtime.arrays import Array
 
 KIND, CONTENT = "$", "content"
@@ -214,6 +215,11 @@ def encode(value: Any, add: Callable[[Array], str]) -> Any:
     for name, kind in KINDS.items():
         if kind.includes(value):
             return {KIND: name, CONTENT: encode(kind.content(value), add)}
+    if is_compiled(value) or isinstance(value, Pointer):
+        raise ValueError(
+            "a compiled metric is an address in this process, so no file can hold it; to keep the"
+            " result, store labels_ or a neighbor_table"
+        )
     what = "a function" if callable(value) else f"an object of type {type(value).__name__}"
     raise ValueError(
         f"save writes only arrays and JSON, so it cannot hold {what}; use pickle, and"

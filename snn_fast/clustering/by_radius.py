@@ -42,7 +42,8 @@ def fit_by_radius(
         else:
             graph, balls = PointsInMemory(given, context.workers), given.balls
         weights, ranks = _by_id(graph, WEIGHTS, np.int64), _by_id(graph, RANKS, np.uint64)
-        crowd = Crowd(balls, radius, weights, ranks, graph.spill)
+        symmetric = isinstance(given, Reader) and given.metric.properties.symmetric
+        crowd = Crowd(balls, radius, symmetric, weights, ranks, graph.spill)
         leaders = rule.leaders(crowd)
         drop_small_groups(crowd, leaders, rule.min_size)
         clustering, representatives, group_rows = _label(graph, crowd, leaders, LEADERS, rule)
@@ -73,9 +74,7 @@ def _search(
     items = load_if_it_fits(reader, costs, context)
     if items is not None:
         room = context.budget - len(items) * replace(costs, n_entries=0).in_memory
-        found = find_balls(
-            metric, items, reader.counts, spec, rule.asks_few, room, algorithm, workers
-        )
+        found = find_balls(metric, items, reader.counts, spec, rule.asks, room, algorithm, workers)
         return PointsInMemory(found, workers), found.balls
 
     def on_disk() -> tuple[Graph, Balls]:

@@ -20,7 +20,7 @@ from .leaders import NOBODY, Crowd, RadiusRule
 
 class Duplicates(RadiusRule):
     method = "duplicates"
-    asks_few = True
+    asks = "uncovered"
 
     def leaders(self, crowd: Crowd) -> Array:
         weights, occupied = crowd.weights, crowd.occupied()

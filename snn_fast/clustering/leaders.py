@@ -9,12 +9,14 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from .._core.graph import merging
-from ..neighbors.balls import Balls
+from ..neighbors.balls import Asks, Balls, StoredBalls, as_batch
+from ..neighbors.lists import ListSpec
 from ..runtime.arrays import Array
 from ..runtime.spill import SpillArrays
 from .label_map import LabelMap
 
 NOBODY = -1
+CONNECTING_K = 12
 
 
 class Crowd(NamedTuple):
@@ -22,6 +24,7 @@ class Crowd(NamedTuple):
 
     balls: Balls
     radius: float
+    symmetric: bool
     weights: Array
     ranks: Array
     spill: SpillArrays
@@ -95,7 +98,7 @@ class RadiusRule:
     min_size: int
 
     method: ClassVar[str]
-    asks_few: ClassVar[bool] = False  # it needs no ball of a single row that a repeated item covers
+    asks: ClassVar[Asks] = "all"
 
     def leaders(self, crowd: Crowd) -> Array:
         """Each point's leader, which leads itself, or NOBODY for noise."""
@@ -152,21 +155,47 @@ class Dbscan(RadiusRule):
     min_links: int
 
     method = "threshold"
+    asks = "nearest"
 
     def leaders(self, crowd: Crowd) -> Array:
-        leaders, around, points = crowd.nobody(), crowd.zeros(np.int64), crowd.occupied()
-        crowd.count_rows_around(points, around)
-        is_core = crowd.zeros(bool)
-        for step in crowd.spill.steps(len(around)):
-            around[step] += crowd.weights[step] - 1
-            is_core[step] = around[step] >= self.min_links
+        leaders, points = crowd.nobody(), crowd.occupied()
+        is_core, reaches = self._find_core(crowd, points)
         core, others = points[is_core[points]], points[~is_core[points]]
-        ordered = crowd.in_order(core, around)
-        leaders[ordered] = crowd.firsts(ordered, crowd.components(core, is_core))
+        ordered = crowd.in_order(core)
+        ordered = ordered[np.lexsort((reaches[ordered], -crowd.weights[ordered]))]
+        leaders[ordered] = crowd.firsts(ordered, self._connect(crowd, core, is_core))
         crowd.lead_themselves(leaders, is_core)
         parents = crowd.nearest(others, is_core)
         leaders[others[parents != NOBODY]] = leaders[parents[parents != NOBODY]]
         return leaders
+
+    def _find_core(self, crowd: Crowd, points: Array) -> tuple[Array, Array]:
+        """Also each point's distance to its `min_links`-th nearest, or the radius."""
+        around, reaches, is_core = crowd.zeros(np.int64), crowd.zeros(np.float64), crowd.zeros(bool)
+        spec = ListSpec(min(self.min_links, len(around)), crowd.radius)
+        for owners, lists in crowd.balls.nearest(points, spec.k):
+            as_batch(owners, lists).add_up(crowd.weights, around)
+            reaches[owners] = lists.reaches(spec)
+        for step in crowd.spill.steps(len(around)):
+            is_core[step] = around[step] + crowd.weights[step] > self.min_links
+        return is_core, reaches
+
+    def _connect(self, crowd: Crowd, core: Array, is_core: Array) -> Array:
+        """Each core point's root.
+
+        Nearest neighbours connect most of a dense place. A link that they miss has an end outside
+        the largest component, so no ball inside that one is needed.
+        """
+        if isinstance(crowd.balls, StoredBalls) or not crowd.symmetric or not len(core):
+            return crowd.components(core, is_core)
+        components = LabelMap(len(is_core), crowd.spill)
+        for owners, lists in crowd.balls.nearest(core, CONNECTING_K):
+            as_batch(owners, lists).merge(is_core.view(np.uint8), components.rings)
+        roots = components.roots
+        inside = np.bincount(roots[core]).argmax()
+        for batch in crowd.balls.of(core, lambda some: some[roots[some] != roots[inside]]):
+            batch.merge(is_core.view(np.uint8), components.rings)
+        return roots
 
 
 def drop_small_groups(crowd: Crowd, leaders: Array, min_size: int) -> None:

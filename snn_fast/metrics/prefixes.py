@@ -16,6 +16,7 @@ from .items import Items
 from .signing import Joining, Signatures, Signer
 
 HITS = (1, 2, 4, 7)
+LONG_SET = 64  # elements
 TOLERANCE = 1 + 2e-9  # a little more than "within" allows
 PAIR_SECONDS, ELEMENT_SECONDS = 2e-8, 5e-10  # to measure a candidate
 
@@ -43,6 +44,9 @@ class PrefixJoining(Joining):
 
     radius: float
     usual_size: float
+
+    def __post_init__(self) -> None:
+        self.wants_size_order = self.usual_size < LONG_SET
 
     def survey(self, items: Items, n_slots: int) -> Array:
         counts = np.zeros(n_slots, np.uint16)

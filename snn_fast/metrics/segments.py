@@ -23,7 +23,8 @@ from ..runtime.arrays import Array, offsets_of
 from .items import Items
 from .signing import Joining, Signatures, Signer
 
-MOST_EDITS = 40  # beyond which segments are too short to rule out much
+MOST_EDITS = 16  # beyond which there are too many ways to shift a segment
+LONGEST_WINDOWED, WINDOW_SPARES = 100_000, (1, 3, 8)
 MOST_PATTERNS = 2000  # for one length against another
 MOST_LENGTH_PAIRS = 20_000  # each of which takes some steps in Python
 # Spare segments, and how many a signature has. Where that is fewer, a candidate needs several hits.
@@ -82,6 +83,8 @@ class SegmentJoining(Joining):
         longest = int(lengths[-1])
         most = self.edits.most(longest)
         if most > MOST_EDITS or len(lengths) * (2 * most + 1) > MOST_LENGTH_PAIRS:
+            if longest <= LONGEST_WINDOWED:
+                yield from (Windows(self, survey, spare, 1) for spare in WINDOW_SPARES)
             return
         for spare, kept in SCHEMES:
             is_useful = (most > 2 or spare == kept) and (most > 0 or spare == 1)
@@ -182,6 +185,37 @@ class Segments(Signer):
         lowest, stop = self._lowest[length : length + 2]
         salts = (choices + 1) * 0x2545F491
         return np.column_stack(np.broadcast_arrays(salts, lowest, stop - lowest)).astype(np.uint32)
+
+
+class Windows(Segments):
+    """For many edits. Segments have one of a few sizes, and every such stretch is a probe."""
+
+    def _size(self, length: int) -> int:
+        """Of a point's segments, rounded down to two bits. 0 if none is sure to last."""
+        size = length // (self.joining.edits.most(length) + self.spare)
+        if size < 2:  # a transposition may take a segment's first character
+            return 0
+        dropped = size.bit_length() - 2
+        return size >> dropped << dropped
+
+    def _patterns(self, key: tuple[int, int, int]) -> Patterns:
+        length, shortest, longest = key
+        if shortest < 0:
+            size, count = self._size(length), self.joining.edits.most(length) + self.spare
+            return self._windows(size * np.arange(count if size else 1), size)
+        others = self.lengths[(shortest <= self.lengths) & (self.lengths <= longest)]
+        sizes = set(map(self._size, others.tolist()))
+        return _joined(
+            [self._windows(np.arange(length - size + 1 if size else 1), size) for size in sizes]
+        )
+
+    def _windows(self, starts: Array, size: int) -> Patterns:
+        firsts = starts + (self.joining.edits.transposes and size > 0)
+        steps = np.full(starts.max(initial=0) + 1, _UNDO_SHIFT[1], np.uint32)
+        undone = np.cumprod(steps, dtype=np.uint32)[starts]
+        stretches = np.column_stack([firsts, starts + size, undone]).astype(np.uint32)
+        targets = np.tile(np.array([size, 0, 2**32 - 2], np.uint32), (len(starts), 1))
+        return Patterns(stretches[:, None], targets, self.spare if size else 1)
 
 
 # Indexed by a shift, negative ones from the end.

@@ -32,6 +32,8 @@ class Signer:
 class Joining:
     """How a metric's items are joined within one radius."""
 
+    wants_size_order = True  # of the points, without which `only_smaller` must mean nothing
+
     def survey(self, items: Items, n_slots: int) -> Array:
         """Counts that the signers need of all the points, in up to `n_slots`, a power of two."""
         raise NotImplementedError

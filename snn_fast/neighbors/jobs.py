@@ -125,6 +125,9 @@ class Problem(Protocol):
     @property
     def in_scan_order(self) -> Job: ...
 
+    @property
+    def in_any_order(self) -> Job: ...
+
 
 class OwnProblem:
     """Each item wants its neighbours among the others."""
@@ -157,6 +160,11 @@ class OwnProblem:
         index = sort_for_scan(self.space, self._prepared, self._workers)
         return self.on_tree if index is None else self._job(index)
 
+    @property
+    def in_any_order(self) -> Job:
+        order = np.arange(self.n_queries, dtype=np.int32)
+        return self._job(Index(self.space, self._prepared, order))
+
     def _job(self, index: Index) -> Job:
         job = own_job(index, self.spec, take(self._ranks, index.order, self._workers))
         if self._weights is not None:
@@ -180,7 +188,7 @@ class OutsideProblem:
         self.order, homes = _order_and_homes(index, queries, workers)
         queries = queries.take(self.order, workers)
         self.job = Job(index, spec.among(len(index)), ranks, queries, homes)
-        self.on_tree = self.in_scan_order = self.job
+        self.on_tree = self.in_scan_order = self.in_any_order = self.job
 
 
 def own_job(index: Index, spec: ListSpec, ranks: Array) -> Job:

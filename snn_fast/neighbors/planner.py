@@ -76,9 +76,6 @@ def make_plan(problem: Problem, algorithm: str, workers: Workers) -> Plan:
 
 
 def announce_if_long(thread_seconds: float, n_threads: int, metric: Metric, spec: ListSpec) -> None:
-    seconds = thread_seconds / n_threads
-    if seconds <= LONG_SECONDS:
-        return
     if metric.properties.expensive:
         remedy = (
             "every pair is being compared, which is right for any function; if yours is a true"
@@ -88,6 +85,12 @@ def announce_if_long(thread_seconds: float, n_threads: int, metric: Metric, spec
         remedy = "a tight max_distance would shorten it"
     else:
         remedy = "SampledSNN, which is approximate, would take less"
+    announce(thread_seconds / n_threads, remedy)
+
+
+def announce(seconds: float, remedy: str) -> None:
+    if seconds <= LONG_SECONDS:
+        return
     duration = f"{seconds / 3600:,.1f} hours" if seconds > 7200 else f"{seconds / 60:.1f} minutes"
     warnings.warn(f"the search will take about {duration}: {remedy}", stacklevel=2)
 

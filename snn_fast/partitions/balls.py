@@ -4,8 +4,8 @@ import numpy as np
 
 from ..neighbors.balls import (
     FEWEST_PAIRS,
+    MOST_FROM_A_TREE,
     MOST_IN_A_BATCH,
-    MOST_STORED,
     PAIR_BYTES,
     Balls,
     Pairs,
@@ -14,7 +14,7 @@ from ..neighbors.balls import (
     is_worth_storing,
     outside_pairs,
 )
-from ..neighbors.lists import ENTRY_BYTES, Lists
+from ..neighbors.lists import ENTRY_BYTES, Lists, ListSpec
 from ..neighbors.planner import ROUTES
 from ..runtime.arrays import Array
 from ..runtime.context import Context
@@ -23,6 +23,7 @@ from ..runtime.spill import SpillArrays
 from ..runtime.threads import Workers
 from .index import PartitionedIndex
 from .join import Join
+from .lists import outside_lists
 from .routing import NO_HOME
 
 
@@ -43,8 +44,12 @@ def searched_balls(
                 most -= len(queries)
         return found
 
+    def search_nearest(points: Array, k: int) -> Lists:
+        items, spec = index.items_of(points), ListSpec(k, radius)
+        return outside_lists(index, items, spec, index.all_ranks(), workers)
+
     most = min(max(2 * index.budget.spare_bytes / PAIR_BYTES, FEWEST_PAIRS), MOST_IN_A_BATCH)
-    return SearchedBalls(search, most, spill)
+    return SearchedBalls(search, search_nearest, most, spill)
 
 
 def _store(
@@ -73,7 +78,7 @@ def balls_on_disk(
     n = index.n_points
     if join is None:
         searched = searched_balls(index, radius, spill, context.workers)
-        if not is_worth_storing(searched, n, MOST_STORED * n, None, False):
+        if not is_worth_storing(searched, n, MOST_FROM_A_TREE * n, None, "all"):
             return searched
     numbers = range(len(index.leaves))
     stored = context.map(_store, numbers, index, radius, join, phase="finding neighbours")

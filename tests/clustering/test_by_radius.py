@@ -112,6 +112,12 @@ def test_names_within_the_radius_of_each_other_keep_their_own_typos():
     assert model.representative_indices_.tolist() == [0, 5]
 
 
+def test_a_radius_that_will_take_long_says_so(monkeypatch):
+    monkeypatch.setattr(balls, "PAIR_SECONDS", 1e-5)
+    with pytest.warns(UserWarning, match="will take about .* method='hierarchy'"):
+        SNN(max_distance=100).fit(np.random.default_rng(0).normal(size=(3000, 2)))
+
+
 def test_no_warning_where_nearly_all_is_alone():
     X = ["".join(row) for row in np.random.default_rng(0).choice(list("ACGT"), (500, 20))]
     with warnings.catch_warnings(action="error"):

@@ -151,3 +151,15 @@ def test_tanimoto_on_counts_equals_rdkit():
 def test_bad_input(X, metric, params, message):
     with pytest.raises(ValueError, match=message):
         SNN(metric=metric, metric_params=params).fit(X)
+
+
+def test_a_set_is_the_same_however_it_was_built():
+    elements = [f"element {'x' * size}" for size in range(20)] + ["", 0, 7, 2**53 - 1]
+    shrunk = {*elements, *range(100, 400)}
+    shrunk -= set(range(100, 300))
+    for number in range(300, 400):
+        shrunk.remove(number)
+    forms = [set(elements), frozenset(elements), shrunk, dict.fromkeys(elements).keys()]
+    assert not matrix(forms, "jaccard").any()
+    others = [{*elements, odd} for odd in ("é", -1, 2**70, 1.5, None, (1, 2))]
+    assert np.allclose(matrix([shrunk, *others], "jaccard")[0, 1:], 1 / (len(elements) + 1))

@@ -50,6 +50,19 @@ def test_relative_edits(delta, transpositions, variant):
         assert_same_as_scan(X, delta, metric="levenshtein", metric_params=params)
 
 
+@pytest.mark.parametrize("transpositions", [False, True])
+@pytest.mark.parametrize("spare", segments.WINDOW_SPARES)
+def test_many_edits(spare, transpositions, monkeypatch):
+    monkeypatch.setattr(segments, "WINDOW_SPARES", [spare])
+    rng = np.random.default_rng(spare)
+    for delta, longest, n_edits in [(20, 120, 16), (0.05, 1800, 70), (0.2, 150, 20)]:
+        params = {"transpositions": transpositions, "relative": delta < 1}
+        X = mutated(rng, 150, longest, "ACGT", n_edits)
+        assert_same_as_scan(X, delta, metric="levenshtein", metric_params=params)
+    codes = np.where(rng.random((300, 100)) < 0.15, rng.integers(9, size=(300, 100)), 0)
+    assert_same_as_scan(codes, 0.2, metric="hamming")
+
+
 @pytest.mark.parametrize("hits", prefixes.HITS)
 @pytest.mark.parametrize("delta", [0.1, 0.3, 0.5, 0.7])
 def test_sets(delta, hits, monkeypatch):
@@ -107,3 +120,11 @@ def test_lists_on_disk(kind, ties, tmp_path):
     options |= {"n_neighbors": 4, "min_shared": 1, "ties": ties}
     on_disk = SNN(algorithm="join", memory_limit="4MB", scratch_dir=tmp_path, **options)
     assert np.array_equal(on_disk.fit_predict(X), SNN(algorithm="scan", **options).fit_predict(X))
+
+
+def test_a_model_of_long_sets_predicts_as_after_a_scan():
+    X = related_sets(np.random.default_rng(6), 900, 300, 10**6)
+    options = {"metric": "jaccard", "max_distance": 0.25}
+    joined, scanned = (SNN(algorithm=name, **options).fit(X[:600]) for name in ("join", "scan"))
+    assert joined.predict(X[600:]).max() > 10
+    assert np.array_equal(joined.predict(X), scanned.predict(X))

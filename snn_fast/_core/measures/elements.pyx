@@ -4,6 +4,7 @@
 
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.object cimport PyObject
+from cpython.set cimport PyAnySet_CheckExact
 from cpython.unicode cimport (
     Py_UNICODE_ISSPACE, PyUnicode_1BYTE_KIND, PyUnicode_2BYTE_KIND, PyUnicode_DATA,
     PyUnicode_GET_LENGTH, PyUnicode_KIND,
@@ -114,15 +115,20 @@ cdef inline bint code_plain(object element, uint64_t* out) except -1:
     return 0 <= number <= LARGEST_OWN_CODE
 
 
-cdef bint code_plain_set(object members, uint64_t* out, Py_ssize_t room) except -1:
+cdef inline const PySetObject* plain_set(object members) noexcept:
+    return <const PySetObject*>members if PyAnySet_CheckExact(members) else NULL
+
+
+cdef bint code_plain_set(object members, const PySetObject* coming, uint64_t* out,
+                         Py_ssize_t room) except -1:
     """The set's table is read directly, so that many elements are on their way from memory at once.
 
     `out` first holds their addresses, and needs one place more than there are elements.
     """
-    cdef const PySetObject* table = <const PySetObject*>members
+    cdef const PySetObject* table = plain_set(members)
     cdef const setentry* entry
     cdef Py_ssize_t place, count = 0
-    if (type(members) is not set and type(members) is not frozenset) or len(members) >= room:
+    if table == NULL or len(members) >= room:
         return False
     for place in range(table.mask + 1):
         entry = table.table + place
@@ -134,6 +140,8 @@ cdef bint code_plain_set(object members, uint64_t* out, Py_ssize_t room) except 
             prefetch(<const char*><size_t>out[place + AHEAD] + 60)
         if place < 0:
             continue
+        if coming != NULL:  # four entries are a cache line
+            prefetch(coming.table + (4 * place & coming.mask))
         if not code_plain(<object><PyObject*><size_t>out[place], out + place):
             return False
     return True
@@ -144,10 +152,12 @@ def code_sets(list sets not None, other_code, uint64_t[::1] out not None):
 
     A small natural number is its own code. `other_code` gives those of all but these and text.
     """
-    cdef Py_ssize_t used = 0
+    cdef Py_ssize_t row, room, used = 0
+    cdef const PySetObject* coming
     cdef bytes encoded
-    for members in sets:
-        if used < out.shape[0] and code_plain_set(members, &out[used], out.shape[0] - used):
+    for row, members in enumerate(sets):
+        room, coming = out.shape[0] - used, plain_set(sets[min(row + 1, len(sets) - 1)])
+        if room and code_plain_set(members, coming, &out[used], room):
             used += len(members)
             continue
         for element in members:

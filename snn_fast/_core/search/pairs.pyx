@@ -37,21 +37,27 @@ cdef class FoundPairs:
         return tuple([array[:self.count] for array in self.arrays])
 
 
-def count_pairs(const int32_t[::1] queries not None, int32_t[::1] counts not None):
+def count_pairs(const int32_t[::1] queries not None, const int32_t[::1] points not None,
+                const int32_t[::1] selves, int32_t[::1] counts not None):
+    """`selves` has the point that each query is, which does not count."""
     cdef Py_ssize_t pair
+    cdef bint takes_all = selves is None
     with nogil:
         for pair in range(queries.shape[0]):
-            counts[queries[pair]] += 1
+            counts[queries[pair]] += takes_all or points[pair] != selves[queries[pair]]
 
 
 def place_pairs(const int32_t[::1] queries not None, const int32_t[::1] points not None,
-                const double[::1] distances not None, int64_t[::1] ends not None,
-                int32_t[::1] out_points not None, double[::1] out_distances not None):
-    """Append each pair to its query's list, whose end so far is in `ends`."""
+                const double[::1] distances not None, const int32_t[::1] selves,
+                int64_t[::1] ends not None, int32_t[::1] out_points not None,
+                double[::1] out_distances not None):
+    """Append each pair that counts to its query's list, whose end so far is in `ends`."""
     cdef Py_ssize_t pair, place
+    cdef bint takes_all = selves is None
     with nogil:
         for pair in range(queries.shape[0]):
-            place = ends[queries[pair]]
-            ends[queries[pair]] = place + 1
-            out_points[place] = points[pair]
-            out_distances[place] = distances[pair]
+            if takes_all or points[pair] != selves[queries[pair]]:
+                place = ends[queries[pair]]
+                ends[queries[pair]] = place + 1
+                out_points[place] = points[pair]
+                out_distances[place] = distances[pair]

@@ -36,7 +36,10 @@ class Join(Route):
         return radius < math.inf and problem.space.joining(radius) is not None
 
     def job(self, problem: Problem) -> Job:
-        return problem.in_scan_order
+        # Sorting copies the items, which is not worth it for long sets.
+        joining = problem.space.joining(problem.spec.max_distance)
+        assert joining is not None
+        return problem.in_scan_order if joining.wants_size_order else problem.in_any_order
 
     def suited_to(self, job: Job, workers: Workers) -> Route | None:
         joining, points = job.index.space.joining(job.spec.max_distance), job.index.points.items

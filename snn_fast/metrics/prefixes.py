@@ -56,7 +56,7 @@ class PrefixJoining(Joining):
     def combine(self, survey: Array, other: Array) -> Array:
         return survey + np.minimum(other, ~survey)  # as far as the dtype goes
 
-    def signers(self, survey: Array, is_own: bool) -> Iterator[Signer]:
+    def signers(self, survey: Array, sample: Items, is_own: bool) -> Iterator[Signer]:
         seconds = PAIR_SECONDS + ELEMENT_SECONDS * self.usual_size
         # An element that only its own set has, or that no point has, leads nowhere.
         return (Prefixes(self.radius, survey, 2 if is_own else 1, hits, seconds) for hits in HITS)

@@ -28,7 +28,8 @@ LONGEST_WINDOWED, WINDOW_SPARES = 100_000, (1, 3, 8)
 MOST_PATTERNS = 2000  # for one length against another
 MOST_LENGTH_PAIRS = 20_000  # each of which takes some steps in Python
 # Spare segments, and how many a signature has. Where that is fewer, a candidate needs several hits.
-SCHEMES = ((1, 1), (2, 1), (3, 1), *((spare, spare) for spare in (2, 3, 5, 8, 12, 20)))
+SCHEMES = ((1, 1), (2, 1), (3, 1), *((spare, spare) for spare in (2, 3, 4, 6, 8, 12, 20)))
+FEWEST_SAMPLED, LONGEST_LEARNT, LEAST_VARIETY = 24, 200, 0.05
 PAIR_SECONDS, CELL_SECONDS = 2e-8, 3e-9  # to measure a candidate, and for each edit squared
 TOLERANCE = 1 + 2e-9  # a little more than "within" allows
 
@@ -65,6 +66,7 @@ class SegmentJoining(Joining):
 
     edits: Edits
     as_text: Callable[[Items], Items] | None = None
+    _variety: dict[int, Array] = field(default_factory=dict)  # of each place, for some lengths
 
     def text_of(self, items: Items) -> Items:
         return items if self.as_text is None else self.as_text(items)
@@ -78,7 +80,27 @@ class SegmentJoining(Joining):
         size = max(len(survey), len(other))
         return np.pad(survey, (0, size - len(survey))) + np.pad(other, (0, size - len(other)))
 
-    def signers(self, survey: Array, is_own: bool) -> Iterator[Signer]:
+    def cuts(self, length: int, n_segments: int) -> Array:
+        """Segments that tell strings apart about equally, so a shared prefix is part of one."""
+        numbers = np.arange(n_segments + 1)
+        if length not in self._variety:
+            return numbers * length // n_segments
+        totals = np.append(0, np.cumsum(self._variety[length]))
+        cuts = np.abs(totals - totals[-1] * numbers[:, None] / n_segments).argmin(axis=1)
+        return np.maximum.accumulate((cuts - numbers).clip(0, length - n_segments)) + numbers
+
+    def _learn_variety(self, sample: Items) -> None:
+        """A place's variety is the log of the odds against two strings agreeing there."""
+        text = self.text_of(sample)
+        for length in np.flatnonzero(np.bincount(text.sizes) >= FEWEST_SAMPLED).tolist():
+            rows = text.take(np.flatnonzero(text.sizes == length)).values
+            if 0 < length <= LONGEST_LEARNT:
+                rows = np.random.default_rng(0).permutation(rows.reshape(-1, length))
+                agreeing = (rows[1:] == rows[:-1]).sum(axis=0) + 1
+                self._variety[length] = np.log(len(rows) / agreeing) + LEAST_VARIETY
+
+    def signers(self, survey: Array, sample: Items, is_own: bool) -> Iterator[Signer]:
+        self._learn_variety(sample)
         lengths = np.flatnonzero(survey)
         longest = int(lengths[-1])
         most = self.edits.most(longest)
@@ -171,7 +193,8 @@ class Segments(Signer):
         found = _shapes(n_segments, min(self.kept, spare), shifts, length - other)
         assert found is not None
         choices, (firsts, lasts, moves) = found
-        starts, stops = firsts * other // n_segments, lasts * other // n_segments
+        cuts = self.joining.cuts(other, n_segments)
+        starts, stops = cuts[firsts], cuts[lasts]
         if edits.transposes:  # one that crosses into a stretch counts against the segment before
             starts += firsts > 0
         starts, stops = starts + moves, stops + moves

@@ -42,9 +42,9 @@ class Joining:
         """The survey of two collections of points."""
         raise NotImplementedError
 
-    def signers(self, survey: Array, is_own: bool) -> Iterator[Signer]:
+    def signers(self, survey: Array, sample: Items, is_own: bool) -> Iterator[Signer]:
         """Schemes that all miss nothing, by rising signatures and falling candidates.
 
-        With `is_own`, every query will be one of the points.
+        The sample is of the points. With `is_own`, every query will be one of the points.
         """
         raise NotImplementedError

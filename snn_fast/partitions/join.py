@@ -134,8 +134,10 @@ def _forecast(index: PartitionedIndex, radius: float, context: Context) -> Forec
         samples.append(sample_of(items, math.ceil(share * len(items))))
     assert survey is not None
     most_each = context.task_budget / (SIGNED_COPIES * ENTRY_BYTES) / sizes.max() / 2
-    n, signers = index.n_points, joining.signers(survey, True)
-    return best_signer(signers, Items.join(samples), n, None, n, max(most_each, 8) * n)
+    n, sample = index.n_points, Items.join(samples)
+    return best_signer(
+        joining.signers(survey, sample, True), sample, n, None, n, max(most_each, 8) * n
+    )
 
 
 def _scan_is_quicker(

@@ -40,6 +40,18 @@ def test_every_scheme_of_segments_misses_nothing(scheme, transpositions, monkeyp
             assert_same_as_scan(X, delta, metric="levenshtein", metric_params=params)
 
 
+@pytest.mark.parametrize("scheme", [(1, 1), (2, 2), (4, 4), (3, 1)])
+def test_segments_of_unequal_length_miss_nothing(scheme, monkeypatch):
+    monkeypatch.setattr(segments, "SCHEMES", [scheme])
+    rng = np.random.default_rng(scheme)
+    for form in ("CASSL{}", "{}EQYF", "CA{0}GGGGG{0}F"):
+        X = [form.format(middle) for middle in mutated(rng, 500, 4, "abcdefgh", 2)]
+        X += [text[1:] for text in X[:20]] + [text[:-2] + text[-1] + text[-2] for text in X[:20]]
+        for delta in (3,) if scheme[0] != scheme[1] else (1, 2):
+            params = {"transpositions": delta > 1}
+            assert_same_as_scan(X, delta, metric="levenshtein", metric_params=params)
+
+
 @pytest.mark.parametrize("transpositions", [False, True])
 @pytest.mark.parametrize("delta", [0.03, 0.1, 0.2])
 def test_relative_edits(delta, transpositions, variant):

@@ -44,8 +44,9 @@ class Join(Route):
     def suited_to(self, job: Job, workers: Workers) -> Route | None:
         joining, points = job.index.space.joining(job.spec.max_distance), job.index.points.items
         assert joining is not None
-        signers = joining.signers(joining.survey(points, count_slots(points.nbytes)), job.is_own)
+        survey = joining.survey(points, count_slots(points.nbytes))
         sample = sample_of(points, sample_size(len(points)))
+        signers = joining.signers(survey, sample, job.is_own)
         queries = None if job.is_own else sample_of(job.queries.items, sample_size(len(job)), 1)
         room = max(POSTED_ITEM_SHARE * points.nbytes, memory.SURELY_FREE)
         found = best_signer(signers, sample, len(points), queries, len(job), room / POSTED_BYTES)

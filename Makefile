@@ -12,7 +12,7 @@ demo: $(VENV)/has-plot
 	$(BIN)/snn-fast demo --plot demo.png
 
 test: $(VENV)/has-test
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 4
 
 # stubtest would import every CPU variant, so it is given the modules by name.
 lint: $(VENV)/has-dev

@@ -243,7 +243,9 @@ class SNN(Clusterer):
 
     def _read_balls(self, X: Any, radius: float, context: Context) -> Reader | BallsAround:
         if isinstance(X, NeighborTable):
-            return X._balls(radius, context.workers)
+            return X._balls(
+                radius if self.max_distance is None else self.max_distance, context.workers
+            )
         if self.metric == "precomputed":
             distances = open_precomputed(open_source(X, self.scratch_dir), radius)
             return distances.balls(radius, context.workers)

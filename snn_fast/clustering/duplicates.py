@@ -1,9 +1,9 @@
 """The rule for near-duplicates: groups around leaders, which cannot chain.
 
 Points are taken in order of their own rows, and then of how closely rows surround them. One leads
-if no leader has taken it yet. It also leads if its leader does not far outnumber it, and a point
-outside its group is at most half as far from it as either is from a leader. A leader takes the
-points in its ball to which it is the nearest leader so far.
+if no leader has taken it yet. A follower on the rim also leads, if its leader does not far
+outnumber it, and a point outside its group is at most half as far from it as either is from a
+leader. A leader takes the points in its ball to which it is the nearest leader so far.
 
 Groups that all lie around one point are then made one, and a leader that is left with a single row
 joins a neighbour. Neither step puts a member over two radii from its leader.
@@ -12,10 +12,12 @@ joins a neighbour. Neither step puts a member over two radii from its leader.
 import numpy as np
 
 from .._core.graph import merging
-from .._core.graph.balls import OUTNUMBERED_FACTOR, Following
+from .._core.graph.balls import Following
 from ..runtime.arrays import Array
 from .label_map import LabelMap
 from .leaders import NOBODY, Crowd, RadiusRule
+
+RIM = 0.9  # of the radius. No two leaders are nearer, so groups never get much smaller than a ball
 
 
 class Duplicates(RadiusRule):
@@ -26,14 +28,12 @@ class Duplicates(RadiusRule):
         weights, occupied = crowd.weights, crowd.occupied()
         leaders, closeness, n_leaders = crowd.nobody(), crowd.zeros(np.int64), crowd.zeros(np.int32)
         unions = LabelMap(len(leaders), crowd.spill)
-        following = Following(
-            weights, closeness, leaders, crowd.zeros(np.float64), n_leaders, unions.rings
-        )
+        distances, is_settled = crowd.zeros(np.float64), crowd.zeros(np.uint8)
+        state = (leaders, distances, n_leaders, unions.rings, is_settled)
+        following = Following(weights, closeness, *state, RIM * crowd.radius)
 
         def may_lead(points: Array) -> Array:
-            theirs = leaders[points]
-            is_settled = weights[theirs] > OUTNUMBERED_FACTOR * weights[points]
-            return points[(theirs == NOBODY) | ~is_settled]
+            return points[is_settled[points] == 0]
 
         def choose_among(points: Array) -> Array:
             for batch in crowd.balls.of(points):

@@ -44,6 +44,12 @@ class HammingOnAnything(TextMetric, Hamming):
         return super().encode(text.values.reshape(len(sizes), length).astype(np.int32), first_row)
 
     def check_radius(self, name: str, radius: float) -> None:
+        if self.kind is None and self.n_columns == 1 and 0 < radius < math.inf:
+            raise ValueError(
+                f"'hamming' reads this one column as categories, so {name}={radius:g} means"
+                " nothing. To compare characters, give strings of equal length with none missing,"
+                " or use metric='levenshtein'"
+            )
         if self.kind is None or self.n_columns is None:
             return
         if 1 <= radius < math.inf or 0 < radius * _core.WITHIN_FACTOR < 1 / self.n_columns:

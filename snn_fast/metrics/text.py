@@ -101,6 +101,8 @@ class TextMetric(Metric):
 
     def _tidied(self, strings: list[str], is_ascii: bool) -> list[str]:
         found: Any = strings
+        if self.ignore_case and not is_ascii:  # which makes the folding the same for both forms
+            found = map(partial(unicodedata.normalize, "NFD"), found)
         if self.ignore_case:
             found = map(str.casefold, found)
         if self.ignore_accents and not is_ascii:

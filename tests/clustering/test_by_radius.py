@@ -10,6 +10,7 @@ import reference
 from cases import CASES, all_distances, case, mutated, near_copies, rows_of
 from rdkit.ML.Cluster import Butina
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import pdist
 from sklearn.cluster import DBSCAN
 from sklearn.neighbors import kneighbors_graph, radius_neighbors_graph
 
@@ -118,6 +119,25 @@ def test_a_radius_that_will_take_long_says_so(monkeypatch):
         SNN(max_distance=100).fit(np.random.default_rng(0).normal(size=(3000, 2)))
 
 
+@pytest.mark.parametrize("delta", [0.05, 0.1, 0.2, 0.4])
+def test_a_crowd_is_cut_into_pieces_of_about_the_radius(delta):
+    X = np.random.default_rng(0).random((3000, 2))
+    model, butina = (SNN(max_distance=delta, method=name).fit(X) for name in ("auto", "butina"))
+    assert pdist(X[model.representative_indices_]).min() > 0.9 * delta
+    assert model.n_clusters_ <= 2 * butina.n_clusters_
+
+
+def test_batches_do_not_change_who_leads_among_counted_rows(monkeypatch):
+    rng = np.random.default_rng(0)
+    X, counts = rng.random((5000, 2)), rng.zipf(2, 5000).clip(max=1000)
+    model = SNN(max_distance=0.05)
+    expected = model.fit_predict(X, sample_weight=counts)
+    monkeypatch.setattr(balls, "is_worth_storing", lambda *_: False)
+    for most in (100, 10_000):
+        monkeypatch.setattr(balls, "MOST_IN_A_BATCH", most)
+        assert np.array_equal(model.fit_predict(X, sample_weight=counts), expected)
+
+
 def test_no_warning_where_nearly_all_is_alone():
     X = ["".join(row) for row in np.random.default_rng(0).choice(list("ACGT"), (500, 20))]
     with warnings.catch_warnings(action="error"):
@@ -208,6 +228,8 @@ def test_given_distances(rule):
     assert np.array_equal(precomputed.labels_ < 0, from_table < 0)
     with pytest.raises(ValueError, match="needs all points within max_distance"):
         SNN(**options).fit(neighbor_table(X, 3))
+    with pytest.raises(ValueError, match="make a larger one"):
+        SNN(**options).fit(neighbor_table(X, 60, max_distance=options["max_distance"] / 2))
     with pytest.raises(ValueError, match="radius_neighbors_graph"):
         precomputed.fit(kneighbors_graph(X, 3, mode="distance"))
 

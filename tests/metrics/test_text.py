@@ -62,6 +62,10 @@ def test_differences_that_are_ignored(metric, params, option, a, b, tmp_path):
     assert snn_fast.load(tmp_path / "m").predict([b, "other"]).tolist() == [0, -1]
 
 
+def test_both_forms_fold_alike():
+    assert not matrix(["\u1fb4", "\u03b1\u0345\u0301"], "levenshtein", ignore_case=True).any()
+
+
 def test_marks_that_are_letters_stay():
     assert matrix(["कल", "काल", "कुल"], "levenshtein", ignore_accents=True)[0].tolist() == [0, 1, 1]
 
@@ -116,6 +120,9 @@ def test_hamming_on_strings():
         assert matrix(form, "hamming")[0].tolist() == [0, 0.25, 0.75]
     with pytest.raises(ValueError, match="row 3 has 2 characters and row 0 has 4"):
         SNN(metric="hamming").fit([*X, "AC"])
+    for spoilt in ("AC", None):
+        with pytest.raises(ValueError, match="equal length with none missing"):
+            SNN(metric="hamming", max_distance=0.25).fit(pd.DataFrame({"umi": [*X, spoilt]}))
     for estimator, radius in [(SNN, 1), (SNN, 0.24), (SampledSNN, 1)]:
         with pytest.raises(ValueError, match=r"1 of 4 is max_distance=0\.25"):
             estimator(metric="hamming", max_distance=radius).fit(X)

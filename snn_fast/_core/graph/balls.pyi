@@ -2,8 +2,6 @@ from typing import final
 
 from ...runtime.arrays import Array
 
-OUTNUMBERED_FACTOR: int
-
 @final
 class Following:
     def __init__(
@@ -14,6 +12,8 @@ class Following:
         distances: Array,
         n_leaders: Array,
         rings: Array,
+        is_settled: Array,
+        rim: float,
     ) -> None: ...
 
 @final

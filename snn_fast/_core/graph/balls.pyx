@@ -13,14 +13,13 @@ cdef enum:
     CLOSENESS_STEPS = 20  # whole numbers, so that a sum does not depend on its order
     OUTNUMBERED = 3  # a leader with over this many times a point's rows keeps it from leading
 
-OUTNUMBERED_FACTOR = OUTNUMBERED
-
 
 @cython.final
 cdef class Following:
     """Each point's leader so far, and its distance to that one, under the rule for duplicates.
 
     `n_leaders` counts the leaders whose balls hold a point. Those are merged on the rings.
+    A point is settled, and can never lead, once a leader outnumbers it or has it inside the `rim`.
     """
 
     cdef const int64_t[::1] weights
@@ -29,10 +28,15 @@ cdef class Following:
     cdef double[::1] distances
     cdef int32_t[::1] n_leaders
     cdef int32_t[:, ::1] rings
+    cdef uint8_t[::1] is_settled
+    cdef double rim
 
     def __init__(self, const int64_t[::1] weights not None, const int64_t[::1] closeness not None,
                  int32_t[::1] leaders not None, double[::1] distances not None,
-                 int32_t[::1] n_leaders not None, int32_t[:, ::1] rings not None):
+                 int32_t[::1] n_leaders not None, int32_t[:, ::1] rings not None,
+                 uint8_t[::1] is_settled not None, double rim):
+        self.is_settled = is_settled
+        self.rim = rim
         self.weights = weights
         self.closeness = closeness
         self.leaders = leaders
@@ -40,7 +44,7 @@ cdef class Following:
         self.n_leaders = n_leaders
         self.rings = rings
 
-    cdef inline bint is_settled(self, int32_t point) noexcept nogil:
+    cdef inline bint is_outnumbered(self, int32_t point) noexcept nogil:
         return self.weights[self.leaders[point]] > OUTNUMBERED * self.weights[point]
 
     cdef inline bint is_far_nearer(self, int32_t point, double distance) noexcept nogil:
@@ -68,7 +72,7 @@ cdef class Following:
             return False
         if self.weights[point] != self.weights[leader]:
             return self.weights[point] < self.weights[leader]
-        if self.is_settled(point):
+        if self.is_outnumbered(point):
             return False
         if self.is_far_nearer(point, distance):
             return True
@@ -78,6 +82,7 @@ cdef class Following:
         self.note(leader, point)
         if self.leaders[point] == NOBODY or self.would_move(point, leader, distance):
             self.leaders[point], self.distances[point] = leader, distance
+        self.is_settled[point] |= distance <= self.rim or self.is_outnumbered(point)
 
 
 @cython.final
@@ -189,7 +194,7 @@ cdef class Batch:
             for i in range(self.owners.shape[0]):
                 owner, stop = self.owners[i], self.starts[i] + self.counts[i]
                 if following.leaders[owner] != NOBODY:
-                    if following.is_settled(owner):
+                    if following.is_settled[owner]:
                         continue
                     for entry in range(self.starts[i], stop):
                         point = self.points[entry]

@@ -28,7 +28,7 @@ LONGEST_WINDOWED, WINDOW_SPARES = 100_000, (1, 3, 8)
 MOST_PATTERNS = 2000  # for one length against another
 MOST_LENGTH_PAIRS = 20_000  # each of which takes some steps in Python
 # Spare segments, and how many a signature has. Where that is fewer, a candidate needs several hits.
-SCHEMES = ((1, 1), (2, 1), (3, 1), *((spare, spare) for spare in (2, 3, 4, 6, 8, 12, 20)))
+SCHEMES = ((1, 1), (2, 1), (3, 1), *((spare, spare) for spare in (2, 4, 8, 16)))
 FEWEST_SAMPLED, LONGEST_LEARNT, LEAST_VARIETY = 24, 200, 0.05
 PAIR_SECONDS, CELL_SECONDS = 2e-8, 3e-9  # to measure a candidate, and for each edit squared
 TOLERANCE = 1 + 2e-9  # a little more than "within" allows
@@ -206,8 +206,9 @@ class Segments(Signer):
 
     def _targets(self, length: int, choices: Array) -> Array:
         lowest, stop = self._lowest[length : length + 2]
-        salts = (choices + 1) * 0x2545F491
-        return np.column_stack(np.broadcast_arrays(salts, lowest, stop - lowest)).astype(np.uint32)
+        targets = np.empty((len(choices), 3), np.uint32)
+        targets[:, 0], targets[:, 1:] = (choices + 1) * 0x2545F491, (lowest, stop - lowest)
+        return targets
 
 
 class Windows(Segments):

@@ -76,12 +76,12 @@ def test_npz(run):
 
 def test_anndata(run):
     names = [f"cell{i}" for i in range(150)]
-    cells = anndata.AnnData(
-        scipy.sparse.csr_matrix(POINTS[::-1]), pd.DataFrame({"batch": GROUPS}, names)
-    )
+    obs = pd.DataFrame({"batch": GROUPS}, names)
+    cells = anndata.AnnData(scipy.sparse.csr_matrix(POINTS[::-1]), obs)
     cells.obsm["X_pca"] = POINTS
-    with anndata.settings.override(allow_write_nullable_strings=True):
-        cells.write_h5ad("a.h5ad")
+    for table in (cells.obs, cells.var):  # not every anndata can write pandas' own strings
+        table.index = table.index.astype(object)
+    cells.write_h5ad("a.h5ad")
     assert SNN().fit_predict(cells).tolist() == SNN().fit_predict("a.h5ad").tolist() == LABELS
     found = table_in(run("cluster", "a.h5ad", None, "--keep", "batch")[1])
     assert found.astype({"batch": int, "label": int}).to_dict("list") == {

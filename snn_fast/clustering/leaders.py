@@ -41,16 +41,10 @@ class Crowd(NamedTuple):
     def occupied(self) -> Array:
         return self.balls.occupied(len(self.ranks))
 
-    def count_rows_around(self, points: Array, out: Array) -> None:
-        for batch in self.balls.of(points):
-            batch.add_up(self.weights, out)
-
     def nearest(self, points: Array, is_eligible: Array | None) -> Array:
         """For each of these points, the nearest eligible one in its ball, or NOBODY."""
-        out, mask = (
-            self.zeros(np.int32),
-            None if is_eligible is None else is_eligible.view(np.uint8),
-        )
+        out = self.zeros(np.int32)
+        mask = None if is_eligible is None else is_eligible.view(np.uint8)
         for batch in self.balls.of(points):
             batch.find_nearest(mask, self.ranks, out)
         return out[points]
@@ -112,7 +106,8 @@ class Butina(RadiusRule):
 
     def leaders(self, crowd: Crowd) -> Array:
         leaders, around, points = crowd.nobody(), crowd.zeros(np.int64), crowd.occupied()
-        crowd.count_rows_around(points, around)
+        for batch in crowd.balls.of(points):
+            batch.add_up(crowd.weights, around)
         around[points] += crowd.weights[points]
         ordered = crowd.in_order(points, around)
         for batch in crowd.balls.of(ordered, lambda some: some[leaders[some] == NOBODY]):

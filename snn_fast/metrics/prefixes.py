@@ -13,11 +13,10 @@ import numpy as np
 from .. import _core
 from ..runtime.arrays import Array, offsets_of
 from .items import Items
-from .signing import Joining, Signatures, Signer
+from .signing import TOLERANCE, Joining, Signatures, Signer
 
 HITS = (1, 2, 4, 7)
 LONG_SET = 64  # elements
-TOLERANCE = 1 + 2e-9  # a little more than "within" allows
 PAIR_SECONDS, ELEMENT_SECONDS = 2e-8, 5e-10  # to measure a candidate
 
 

@@ -21,7 +21,7 @@ import numpy as np
 from .. import _core
 from ..runtime.arrays import Array, offsets_of
 from .items import Items
-from .signing import Joining, Signatures, Signer
+from .signing import TOLERANCE, Joining, Signatures, Signer
 
 MOST_EDITS = 16  # beyond which there are too many ways to shift a segment
 LONGEST_WINDOWED, WINDOW_SPARES = 100_000, (1, 3, 8)
@@ -31,7 +31,6 @@ MOST_LENGTH_PAIRS = 20_000  # each of which takes some steps in Python
 SCHEMES = ((1, 1), (2, 1), (3, 1), *((spare, spare) for spare in (2, 4, 8, 16)))
 FEWEST_SAMPLED, LONGEST_LEARNT, LEAST_VARIETY = 24, 200, 0.05
 PAIR_SECONDS, CELL_SECONDS = 2e-8, 3e-9  # to measure a candidate, and for each edit squared
-TOLERANCE = 1 + 2e-9  # a little more than "within" allows
 
 
 class Edits(NamedTuple):
@@ -93,8 +92,8 @@ class SegmentJoining(Joining):
         """A place's variety is the log of the odds against two strings agreeing there."""
         text = self.text_of(sample)
         for length in np.flatnonzero(np.bincount(text.sizes) >= FEWEST_SAMPLED).tolist():
-            rows = text.take(np.flatnonzero(text.sizes == length)).values
             if 0 < length <= LONGEST_LEARNT:
+                rows = text.take(np.flatnonzero(text.sizes == length)).values
                 rows = np.random.default_rng(0).permutation(rows.reshape(-1, length))
                 agreeing = (rows[1:] == rows[:-1]).sum(axis=0) + 1
                 self._variety[length] = np.log(len(rows) / agreeing) + LEAST_VARIETY

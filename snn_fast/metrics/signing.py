@@ -6,6 +6,8 @@ from typing import NamedTuple
 from ..runtime.arrays import Array
 from .items import Items
 
+TOLERANCE = 1 + 2e-9  # a little more than "within" allows
+
 
 class Signatures(NamedTuple):
     """Item i has `values[offsets[i]:offsets[i + 1]]`."""
